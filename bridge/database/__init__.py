@@ -1,0 +1,1 @@
+"""Connections, and the few things that each database spells differently."""

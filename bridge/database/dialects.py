@@ -1,0 +1,160 @@
+"""What PostgreSQL, MariaDB and SQLite each need for connecting, locking and telling the time."""
+
+import contextlib
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import sqlalchemy as sa
+
+_CONNECT_SECONDS = 5
+_EXCLUSIVE_IDLE_SECONDS = 60
+
+
+class Dialect:
+    extra = ""
+    now: sa.ColumnElement[float]  # the database's clock, in seconds since 1970
+
+    def create_engine(self, url: sa.URL) -> sa.Engine:
+        raise NotImplementedError
+
+    def exclusive(self, connection: sa.Connection) -> contextlib.AbstractContextManager[object]:
+        return connection.begin()
+
+    def limit_idling(self, connection: sa.Connection, seconds: float) -> None:
+        """Have the server end this transaction, and free its locks, if our process freezes."""
+
+    @contextlib.contextmanager
+    def working_as(self, connection: sa.Connection, token: str) -> Iterator[None]:
+        """Label the transaction for `evict`, and let it idle for as long as a handler takes."""
+        yield
+
+    def evict(self, connection: sa.Connection, token: str) -> None:
+        """End the transaction labelled `token`, whose locks would hold up its successor."""
+
+
+def _server_engine(url: sa.URL, driver: str, defaults: dict[str, Any]) -> sa.Engine:
+    return sa.create_engine(
+        url.set(drivername=driver),
+        connect_args={name: value for name, value in defaults.items() if name not in url.query},
+        isolation_level="READ COMMITTED",
+        hide_parameters=True,
+        pool_pre_ping=True,
+        max_overflow=-1,
+    )
+
+
+class PostgreSQL(Dialect):
+    extra = "postgres"
+    now = sa.literal_column("date_part('epoch', clock_timestamp())", sa.Double)
+    _EXCLUSIVE_KEY = int.from_bytes(b"bridge")
+
+    def create_engine(self, url: sa.URL) -> sa.Engine:
+        defaults = {"connect_timeout": _CONNECT_SECONDS, "client_encoding": "utf8", "keepalives_idle": 30}
+        return _server_engine(url, "postgresql+psycopg", defaults)
+
+    @contextlib.contextmanager
+    def exclusive(self, connection: sa.Connection) -> Iterator[None]:
+        with connection.begin():
+            self.limit_idling(connection, _EXCLUSIVE_IDLE_SECONDS)
+            connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({self._EXCLUSIVE_KEY})")
+            yield
+
+    def limit_idling(self, connection: sa.Connection, seconds: float) -> None:
+        connection.exec_driver_sql(f"SET LOCAL idle_in_transaction_session_timeout = {int(seconds * 1000)}")
+
+    @contextlib.contextmanager
+    def working_as(self, connection: sa.Connection, token: str) -> Iterator[None]:
+        connection.exec_driver_sql(
+            "SELECT set_config('application_name', %s, true),"
+            " set_config('idle_in_transaction_session_timeout', '0', true)",
+            (f"fanout {token}",),
+        )
+        yield
+
+    def evict(self, connection: sa.Connection, token: str) -> None:
+        connection.exec_driver_sql(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = %s",
+            (f"fanout {token}",),
+        )
+
+
+class MariaDB(Dialect):
+    extra = "mariadb"
+    now = sa.literal_column("@@timestamp", sa.Double)
+
+    def create_engine(self, url: sa.URL) -> sa.Engine:
+        defaults = {
+            "connect_timeout": _CONNECT_SECONDS,
+            "charset": "utf8mb4",
+            # Without strict mode the server cuts values short and only warns.
+            "init_command": "SET sql_mode = CONCAT(@@sql_mode, ',STRICT_ALL_TABLES')",
+        }
+        return _server_engine(url, "mysql+pymysql", defaults)
+
+    @contextlib.contextmanager
+    def _named_lock(self, connection: sa.Connection, name: str) -> Iterator[None]:
+        # These locks outlive a transaction, which DDL ends here without being asked.
+        connection.exec_driver_sql("SELECT GET_LOCK(%s, 86400)", (name,))
+        driver = connection.connection.driver_connection
+        try:
+            yield
+        finally:
+            with contextlib.suppress(connection.dialect.loaded_dbapi.Error):
+                if driver is not None:
+                    driver.query("DO RELEASE_ALL_LOCKS()")
+
+    @contextlib.contextmanager
+    def exclusive(self, connection: sa.Connection) -> Iterator[None]:
+        with connection.begin(), self._named_lock(connection, f"fanout {connection.engine.url.database}"[:64]):
+            self.limit_idling(connection, _EXCLUSIVE_IDLE_SECONDS)
+            yield
+            connection.exec_driver_sql("COMMIT")  # before the next holder reads
+
+    def limit_idling(self, connection: sa.Connection, seconds: float) -> None:
+        connection.exec_driver_sql(f"SET SESSION idle_transaction_timeout = {math.ceil(seconds)}")
+
+    def working_as(  # type: ignore[override]
+        self, connection: sa.Connection, token: str
+    ) -> contextlib.AbstractContextManager[None]:
+        self.limit_idling(connection, 0)
+        return self._named_lock(connection, f"fanout {token}")
+
+    def evict(self, connection: sa.Connection, token: str) -> None:
+        holder = connection.exec_driver_sql("SELECT IS_USED_LOCK(%s)", (f"fanout {token}",)).scalar()
+        if holder is not None:
+            with contextlib.suppress(sa.exc.OperationalError):  # it has just gone by itself
+                connection.exec_driver_sql(f"KILL CONNECTION {int(holder)}")
+
+
+class SQLite(Dialect):
+    now = sa.literal_column("((julianday('now') - 2440587.5) * 86400.0)", sa.Double)
+    # A handler that writes holds the only write lock until its chunk ends.
+    _BUSY_SECONDS = 600
+
+    def create_engine(self, url: sa.URL) -> sa.Engine:
+        # No pool and no WAL: both keep file locks between transactions, which a fork would corrupt.
+        engine = sa.create_engine(
+            url.set(drivername="sqlite"),
+            connect_args={"timeout": self._BUSY_SECONDS, "isolation_level": None},
+            poolclass=sa.NullPool,
+            hide_parameters=True,
+        )
+
+        @sa.event.listens_for(engine, "connect")
+        def configure(driver: Any, _record: object) -> None:
+            # A cache that holds a whole chunk keeps readers in until the commit.
+            driver.executescript(
+                "PRAGMA foreign_keys = ON; PRAGMA secure_delete = FAST; PRAGMA cache_size = -65536"
+            )
+
+        @sa.event.listens_for(engine, "begin")
+        def begin(connection: sa.Connection) -> None:
+            # A reader that turns writer fails at once if another got there first; so ask up front.
+            reading = connection.get_execution_options().get("bridge_reading")
+            connection.exec_driver_sql("BEGIN" if reading else "BEGIN IMMEDIATE")
+
+        return engine
+
+
+DIALECTS: dict[str, Dialect] = {"sqlite": SQLite(), "postgresql": PostgreSQL(), "mariadb": MariaDB()}

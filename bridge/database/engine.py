@@ -1,0 +1,87 @@
+"""A database: its transactions, with the driver's errors translated."""
+
+import contextlib
+import os
+import threading
+import weakref
+from collections.abc import Iterator
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from bridge.database.dialects import DIALECTS
+from bridge.errors import ServiceError, UsageError, missing_extra
+from bridge.redact import describe
+
+_SCHEME_ALIASES = {"postgres": "postgresql", "mysql": "mariadb"}
+
+# SQLite tracks its file locks per process, so a child forked in mid-transaction would wait for ever
+# on a lock that nobody holds. Its transactions take turns anyway; a fork takes a turn too.
+_sqlite_turn = threading.RLock()
+_engines: "weakref.WeakSet[sa.Engine]" = weakref.WeakSet()
+
+
+def _start_afresh_in_child() -> None:
+    global _sqlite_turn
+    _sqlite_turn = threading.RLock()
+    for engine in list(_engines):
+        engine.dispose(close=False)
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=lambda: _sqlite_turn.acquire(),
+        after_in_parent=lambda: _sqlite_turn.release(),
+        after_in_child=_start_afresh_in_child,
+    )
+
+
+class Database:
+    def __init__(self, url: str) -> None:
+        try:
+            parsed = sa.make_url(url)
+        except (sa.exc.ArgumentError, ValueError):
+            raise UsageError("database_url is not a URL such as postgresql://user@host/name") from None
+        if "@" in (parsed.host or ""):
+            raise UsageError("database_url has an @ in its password: write it as %40")
+        scheme = parsed.get_backend_name()
+        scheme = _SCHEME_ALIASES.get(scheme, scheme)
+        if scheme not in DIALECTS:
+            raise UsageError(f"database_url names {scheme!r}; use one of {', '.join(DIALECTS)}")
+        self.dialect = DIALECTS[scheme]
+        self.is_sqlite = scheme == "sqlite"
+        if self.is_sqlite:
+            if parsed.database in (None, "", ":memory:"):
+                raise UsageError("database_url must name a file: workers cannot share a database in memory")
+            parsed = parsed.set(database=str(Path(str(parsed.database)).absolute()))
+        self.name = parsed.set(drivername=scheme, query={}).render_as_string(hide_password=True)
+        try:
+            self.engine = self.dialect.create_engine(parsed)
+        except ImportError:
+            raise missing_extra(self.name, self.dialect.extra) from None
+        _engines.add(self.engine)
+        weakref.finalize(self, self.engine.dispose)
+
+    @contextlib.contextmanager
+    def connect(self, *, reading: bool = False) -> Iterator[sa.Connection]:
+        """A connection whose errors stay as SQLAlchemy raised them, for code that is not ours."""
+        with _sqlite_turn if self.is_sqlite else contextlib.nullcontext(), self.engine.connect() as connection:
+            yield connection.execution_options(bridge_reading=True) if reading else connection
+
+    @contextlib.contextmanager
+    def transaction(self, *, reading: bool = False) -> Iterator[sa.Connection]:
+        with self.translated_errors(), self.connect(reading=reading) as connection, connection.begin():
+            yield connection
+
+    @contextlib.contextmanager
+    def exclusive(self) -> Iterator[sa.Connection]:
+        """A transaction that runs while no other exclusive one does, in any process."""
+        with self.translated_errors(), self.connect() as connection, self.dialect.exclusive(connection):
+            yield connection
+
+    @contextlib.contextmanager
+    def translated_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except sa.exc.DBAPIError as error:
+            raise ServiceError(f"the database {self.name} failed: {describe(error.orig or error)}") from error

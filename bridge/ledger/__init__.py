@@ -1,0 +1,1 @@
+"""The truth about every import, in SQL."""

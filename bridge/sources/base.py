@@ -1,0 +1,24 @@
+"""What every source gives."""
+
+import abc
+from collections.abc import Iterator
+from typing import Any
+
+from bridge.report import Reject
+from bridge.rows import Kind, Rows
+
+
+class Source(abc.ABC):
+    """One streaming pass over a file or over rows. All but `name` is final only once `read` has ended."""
+
+    name: str  # an absolute path, a URL without its secrets, or "rows"
+    is_file: bool
+    kind: Kind
+    columns: list[str]  # the header, known even with no rows; empty where rows have no fixed columns
+    warnings: list[str]
+    decisions: dict[str, Any]  # plain JSON: how it was read, the same whether given or worked out
+    digest: str  # of the content after decompression; independent of any buffer or chunk size
+
+    @abc.abstractmethod
+    def read(self) -> Iterator[Rows | Reject]:
+        """Batches of any size with one schema, and the rows found bad. Raises `SourceError`."""
