@@ -1,0 +1,1 @@
+"""Real servers without Docker, for tests and demos. Not part of the wheel."""

@@ -1,0 +1,29 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from tests.fixtures.missing import skip_or_fail
+
+TESTS = Path(__file__).resolve().parent
+
+pytest_plugins = [
+    f"tests.fixtures.{path.stem}" for path in sorted(TESTS.glob("fixtures/*.py")) if path.stem != "missing"
+]
+
+
+@pytest.fixture(autouse=True)
+def isolated(monkeypatch, tmp_path):
+    """No test sees the developer's settings, or leaves a file in the checkout."""
+    for name in list(os.environ):
+        if name.startswith("BRIDGE_"):
+            monkeypatch.delenv(name)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def shared_data():
+    folder = TESTS.parent.parent / "shared" / "data"
+    if not folder.is_dir():
+        skip_or_fail("the public sample files were not found: put them in ../shared/data")
+    return folder
