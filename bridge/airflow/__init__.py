@@ -1,0 +1,1 @@
+"""What talks to Airflow or runs inside it. Importing this package does not import Airflow."""

@@ -1,0 +1,30 @@
+"""The runner, as the tasks of our DAGs use it."""
+
+import dataclasses
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from airflow.sdk.exceptions import AirflowFailException
+
+from bridge.errors import BridgeError
+
+if TYPE_CHECKING:
+    from bridge.runner import Runner
+
+
+@contextmanager
+def task_runner(chunk_dag_id: str) -> Iterator["Runner"]:
+    from bridge.backends.airflow import AirflowBackend
+    from bridge.runner import Runner
+    from bridge.settings import Settings
+
+    try:
+        # These tasks serve the Airflow that they run in, whichever one the worker's variables name.
+        settings = dataclasses.replace(Settings.load(), airflow_url=None, airflow_dag_id=None)
+        backend = AirflowBackend(settings)
+        backend.follow(chunk_dag_id)
+        yield Runner(settings, backend)
+    except BridgeError as error:
+        # The message names the cause. The driver's error behind it may show a password.
+        raise AirflowFailException(str(error)) from None

@@ -1,0 +1,98 @@
+"""Airflow from inside a task, through the socket to the task's supervisor.
+
+Airflow has no public way for a task to create many runs, so this module, alone, uses its internals.
+"""
+
+import secrets
+import threading
+from collections.abc import Collection, Mapping
+from http import HTTPStatus
+from typing import Any, Self
+
+from airflow.sdk.exceptions import AirflowRuntimeError, ErrorType
+from airflow.sdk.execution_time import task_runner
+from airflow.sdk.execution_time.comms import CommsDecoder, ErrorResponse, GetDag, GetDRCount, TriggerDagRun
+
+from bridge.airflow.client import LIVE_STATES, Client, missing_dag
+from bridge.errors import BridgeError, ServiceError
+from bridge.redact import describe, redact
+
+# Run ids travel in a query string, whose length servers and proxies limit.
+_IDS_PER_COUNT = 50
+
+
+class TaskClient(Client):
+    def is_paused(self, dag_id: str) -> bool:
+        return bool(_ask(GetDag(dag_id=dag_id)).is_paused)
+
+    def create_runs(self, dag_id: str, confs: Mapping[str, dict[str, Any]]) -> None:
+        for run_id, conf in confs.items():
+            # Runs cannot share a logical date.
+            answer = _ask(TriggerDagRun(dag_id=dag_id, run_id=run_id, conf=conf, logical_date=None))
+            if isinstance(answer, ErrorResponse) and answer.error != ErrorType.DAGRUN_ALREADY_EXISTS:
+                raise _error_of(answer, dag_id)
+
+    def live_runs(self, dag_id: str, run_ids: Collection[str]) -> set[str]:
+        """A task can count runs but not list them, so halve the ids until all or none are live."""
+        ids = list(run_ids)
+        if not ids:  # Airflow would count every run of the DAG
+            return set()
+        if len(ids) <= _IDS_PER_COUNT:
+            live = _ask(GetDRCount(dag_id=dag_id, run_ids=ids, states=list(LIVE_STATES))).count
+            if live in (0, len(ids)):
+                return set(ids) if live else set()
+        middle = len(ids) // 2
+        return self.live_runs(dag_id, ids[:middle]) | self.live_runs(dag_id, ids[middle:])
+
+
+def share_with_forks() -> None:
+    """Let this task and its forked children use the supervisor's socket, one process at a time."""
+    comms = task_runner.SUPERVISOR_COMMS
+    if type(comms) is CommsDecoder:
+        # The socket is standard input, which multiprocessing closes in a child. Use a copy.
+        shared = _SharedComms(log=comms.log, socket=comms.socket.dup(), id_counter=_request_ids)
+        comms.socket.detach()
+        task_runner.SUPERVISOR_COMMS = shared
+
+
+class _RequestIds(threading.local):
+    """Random, since every fork would repeat a counter's."""
+
+    latest = 0
+
+    def __iter__(self) -> Self:
+        return self
+
+    def __next__(self) -> int:
+        self.latest = secrets.randbits(62)
+        return self.latest
+
+
+_request_ids = _RequestIds()
+
+
+class _SharedComms(CommsDecoder[Any, Any]):
+    def _get_response(self) -> Any:
+        # A child killed in mid-request leaves its answer behind. Airflow would take that for the
+        # answer to the next request, and stay one answer behind for the rest of the task.
+        frame = self._read_frame()
+        while frame.id != _request_ids.latest:
+            frame = self._read_frame()
+        return self._from_frame(frame)
+
+
+def _ask(request: GetDag | GetDRCount | TriggerDagRun) -> Any:
+    try:
+        return task_runner.SUPERVISOR_COMMS.send(request)
+    except AirflowRuntimeError as error:
+        raise _error_of(error.error, request.dag_id) from None
+    except (OSError, EOFError) as error:
+        raise ServiceError(f"cannot reach this task's Airflow supervisor: {describe(error)}") from None
+
+
+def _error_of(answer: ErrorResponse, dag_id: str) -> BridgeError:
+    detail = answer.detail or {}
+    if detail.get("status_code") == HTTPStatus.NOT_FOUND:
+        return missing_dag(dag_id)
+    reason = " ".join(str(detail.get("detail") or detail.get("message") or answer.error.value).split())
+    return ServiceError(f"Airflow refused a request about DAG {dag_id!r}: {redact(reason)}")
