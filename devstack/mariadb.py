@@ -9,18 +9,18 @@ from typing import Any
 import pymysql
 
 from devstack.process import HOST, port_is_open
-from devstack.programs import Program
+from devstack.programs import PROGRAMS, Program
 from devstack.server import Server
 
 
 class MariaDBServer(Server):
-    program = Program("mariadbd", debian="mariadb-server-core mariadb-client-core")
+    program = PROGRAMS["mariadb"]
 
     def _options(self) -> list[str]:
         return ["--no-defaults", f"--datadir={self.data}", f"--tmpdir={self.folder}"]
 
     def create_data(self) -> None:
-        installer = Program("mariadb-install-db", debian=self.program.debian).path()
+        installer = Program("mariadb-install-db", self.program.debian).path()
         options = ["--auth-root-authentication-method=normal", "--skip-test-db", "--skip-name-resolve"]
         self.spawn([installer, *self._options(), *options]).wait_for_success()
 

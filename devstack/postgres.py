@@ -8,16 +8,14 @@ import psycopg
 from psycopg import sql
 
 from devstack.process import HOST
-from devstack.programs import Program
+from devstack.programs import PROGRAMS
 from devstack.server import Server
 
 USER = "bridge"
 
 
 class PostgresServer(Server):
-    program = Program(
-        "postgres", debian="postgresql", folders=("usr/lib/postgresql/*/bin", "usr/pgsql-*/bin")
-    )
+    program = PROGRAMS["postgres"]
     stop_signal = signal.SIGINT  # SIGTERM would wait for every client to leave.
     refuses_root = True
 

@@ -15,7 +15,7 @@ class NotInstalled(Exception):
 @dataclass(frozen=True)
 class Program:
     name: str
-    debian: str | None = None
+    debian: tuple[str, ...] = ()
     conda: str | None = None
     # Glob patterns below the root folder, tried before PATH.
     folders: tuple[str, ...] = ()
@@ -37,5 +37,19 @@ class Program:
 
     @property
     def advice(self) -> str:
-        package = f"{self.debian} (Debian)" if self.debian else f"{self.conda} (conda-forge)"
-        return f"{self.name} was not found: install {package}"
+        ways = [f"`apt-get install {' '.join(self.debian)}`"] if self.debian else []
+        ways += [f"`micromamba install -c conda-forge {self.conda}`"] if self.conda else []
+        return f"{self.name} was not found: install it with {' or '.join(ways)}"
+
+
+PROGRAMS = {
+    "postgres": Program(
+        "postgres", ("postgresql",), "postgresql", folders=("usr/lib/postgresql/*/bin", "usr/pgsql-*/bin")
+    ),
+    "redis": Program("redis-server", ("redis-server",), "redis-server"),
+    "mariadb": Program("mariadbd", ("mariadb-server-core", "mariadb-client-core")),
+    # Debian's wrapper on PATH would switch to the system's user, folders and settings.
+    "rabbitmq": Program("rabbitmq-server", ("rabbitmq-server",), folders=("usr/lib/rabbitmq/bin",)),
+    "s3": Program("minio", conda="minio-server"),
+    "compose": Program("docker-compose", conda="docker-compose", folders=("usr/libexec/docker/cli-plugins",)),
+}

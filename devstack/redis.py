@@ -5,14 +5,14 @@ from pathlib import Path
 import redis
 
 from devstack.process import HOST, port_is_open
-from devstack.programs import Program
+from devstack.programs import PROGRAMS
 from devstack.server import Server
 
 
 class RedisServer(Server):
     """When not durable it saves nothing, so a restart empties it."""
 
-    program = Program("redis-server", debian="redis-server")
+    program = PROGRAMS["redis"]
 
     def command(self) -> list[str | Path]:
         saving = [] if self.durable else ["--save", ""]

@@ -1,0 +1,78 @@
+"""Install the programs that this machine lacks, where it can: `python -m devstack.install [NAME...]`."""
+
+import argparse
+import contextlib
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from devstack.programs import CONDA_PREFIX, PROGRAMS, Program
+
+_SERVICE_POLICY = Path("/usr/sbin/policy-rc.d")
+
+
+@contextlib.contextmanager
+def _services_held_back() -> Iterator[None]:
+    """Debian starts a server as it installs it, unless a policy script refuses."""
+    if _SERVICE_POLICY.exists():  # The administrator's choice stands.
+        yield
+        return
+    _SERVICE_POLICY.write_text("#!/bin/sh\nexit 101\n")
+    try:
+        _SERVICE_POLICY.chmod(0o755)
+        yield
+    finally:
+        _SERVICE_POLICY.unlink()
+
+
+def _install_from_debian(programs: list[Program]) -> None:
+    packages = [name for program in programs for name in program.debian]
+    if not packages or os.geteuid() != 0 or not shutil.which("apt-get"):
+        return
+    print("Installing from Debian:", *packages, flush=True)
+    apt = ["apt-get", "-qq", "-o", "DPkg::Lock::Timeout=120"]
+    env = {**os.environ, "DEBIAN_FRONTEND": "noninteractive"}
+    subprocess.run([*apt, "update"], env=env)
+    with _services_held_back():
+        subprocess.run(
+            [*apt, "install", "--no-install-recommends", *packages], env=env, stdout=subprocess.DEVNULL
+        )
+
+
+def _install_from_conda_forge(programs: list[Program]) -> None:
+    packages = [program.conda for program in programs if program.conda]
+    if not packages or not shutil.which("micromamba"):
+        return
+    print("Installing from conda-forge:", *packages, flush=True)
+    action = "install" if (CONDA_PREFIX / "conda-meta").exists() else "create"
+    options = ["--yes", "--quiet", "--prefix", str(CONDA_PREFIX), "--override-channels", "-c", "conda-forge"]
+    subprocess.run(["micromamba", action, *options, *packages])
+
+
+def _missing(programs: list[Program]) -> list[Program]:
+    return [program for program in programs if not program.find()]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: {' '.join(PROGRAMS)}")
+    parser.add_argument("--optional", action="store_true", help="succeed even if some stay missing")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.names) - set(PROGRAMS):
+        parser.error(f"unknown program: {', '.join(sorted(unknown))}")
+    wanted = [PROGRAMS[name] for name in arguments.names or PROGRAMS]
+
+    _install_from_debian(_missing(wanted))
+    _install_from_conda_forge(_missing(wanted))
+
+    missing = _missing(wanted)
+    for program in missing:
+        print(program.advice, file=sys.stderr)
+    return 1 if missing and not arguments.optional else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
