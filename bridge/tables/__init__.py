@@ -1,1 +1,1 @@
-"""Rows into SQL tables."""
+"""Rows into SQL tables: the handler behind `table=`."""
