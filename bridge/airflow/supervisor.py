@@ -3,6 +3,7 @@
 Airflow has no public way for a task to create many runs, so this module, alone, uses its internals.
 """
 
+import multiprocessing
 import secrets
 import threading
 from collections.abc import Collection, Mapping
@@ -45,8 +46,10 @@ class TaskClient(Client):
         return self.live_runs(dag_id, ids[:middle]) | self.live_runs(dag_id, ids[middle:])
 
 
-def share_with_forks() -> None:
-    """Let this task and its forked children use the supervisor's socket, one process at a time."""
+def allow_forks() -> None:
+    """Let this task fork, and its children use the supervisor's socket, one process at a time."""
+    # Under CeleryExecutor a task inherits the flag of its pool's process, which forbids children.
+    multiprocessing.current_process().daemon = False
     comms = task_runner.SUPERVISOR_COMMS
     if type(comms) is CommsDecoder:
         # The socket is standard input, which multiprocessing closes in a child. Use a copy.

@@ -26,10 +26,10 @@ def chunk_dag(dag_id: str = DEFAULT_DAG_ID, **dag_options: Any) -> DAG:
 
 class _RunChunks(BaseOperator):
     def execute(self, context: Context) -> None:
-        from bridge.airflow.supervisor import share_with_forks
+        from bridge.airflow.supervisor import allow_forks
 
         ticket = ticket_from(context["dag_run"].conf)
-        share_with_forks()
+        allow_forks()
         with task_runner(self.dag_id) as runner:
             failures = runner.run_isolated(ticket)
         if failures:

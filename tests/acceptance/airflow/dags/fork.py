@@ -12,7 +12,7 @@ with DAG("fork", is_paused_upon_creation=False):
     def use_backend(dag_run):
         from airflow.sdk.execution_time import task_runner
 
-        from bridge.airflow.supervisor import share_with_forks
+        from bridge.airflow.supervisor import allow_forks
         from bridge.backends.airflow import AirflowBackend
         from bridge.backends.base import Ticket
         from bridge.settings import Settings
@@ -27,7 +27,7 @@ with DAG("fork", is_paused_upon_creation=False):
             type(task_runner.SUPERVISOR_COMMS)._get_response = lambda _: os.kill(os.getpid(), signal.SIGKILL)
             backend.send([tickets[2]])
 
-        share_with_forks()
+        allow_forks()
         exit_codes = []
         for work in (send_some, die_awaiting_an_answer):
             child = multiprocessing.get_context("fork").Process(target=work)
