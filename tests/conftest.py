@@ -27,3 +27,16 @@ def shared_data():
     if not folder.is_dir():
         skip_or_fail("the public sample files were not found: put them in ../shared/data")
     return folder
+
+
+@pytest.hookimpl(tryfirst=True)  # xdist reads the groups in this same hook.
+def pytest_collection_modifyitems(items):
+    """Send all tests of a server that is slow to start to one process, so that it starts once."""
+    for item in items:
+        # A parametrised fixture asks for its server too late to show in `fixturenames`.
+        params = item.callspec.params.values() if hasattr(item, "callspec") else ()
+        names = [*item.fixturenames, *(param for param in params if isinstance(param, str))]
+        for server in ("airflow", "rabbitmq"):
+            if {server, f"{server}_url", f"{server}_server"}.intersection(names):
+                item.add_marker(pytest.mark.xdist_group(server))
+                break

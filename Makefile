@@ -1,0 +1,67 @@
+PYTHON ?= python3
+ROWS ?= 1000000
+JOBS ?= 3
+
+BIN := .venv/bin
+PINS := requirements/dev.txt
+# uv compiles no bytecode unless told to, and without it every process starts slowly.
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint $(PINS)
+
+.DEFAULT_GOAL := help
+.NOTPARALLEL:
+.PHONY: help install demo demo-celery demo-airflow test lint format check-install lock
+
+help:
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
+
+install: .venv/.has-all ## install the package, every extra and the tools into .venv
+
+demo: .venv/.has-core ## import a million rows into SQLite on local processes
+	@$(BIN)/python -m devstack.demo local --rows $(ROWS)
+
+demo-celery: .venv/.has-celery ## the same into PostgreSQL, through Redis and a Celery worker
+	@$(BIN)/python -m devstack.install postgres redis
+	@$(BIN)/python -m devstack.demo celery --rows $(ROWS)
+
+demo-airflow: .venv/.has-all ## the same into PostgreSQL, a DagRun for each chunk
+	@$(BIN)/python -m devstack.install postgres
+	@$(BIN)/python -m devstack.demo airflow --rows $(ROWS)
+
+test: .venv/.has-all ## run the tests on real servers; ARGS go to pytest
+	@$(BIN)/python -m devstack.install --optional
+	$(BIN)/pytest --numprocesses $(JOBS) --dist loadgroup $(ARGS)
+
+lint: .venv/.has-all ## check style, types and the import rules
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+format: .venv/.has-all ## mend what ruff can
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+check-install: $(BIN)/uv ## install a wheel and the git URL elsewhere, and import a file with each
+	bash .ci/check-install
+
+lock: $(BIN)/uv ## pin the requirements again; ARGS=--upgrade moves the pins forward
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --custom-compile-command 'make lock' \
+		--all-extras setup.cfg requirements/dev.in --output-file $(PINS) $(ARGS)
+
+$(BIN)/uv:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: set PYTHON")'
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint $(PINS) uv
+
+# Three sizes of install, so that a small demo does not wait for Airflow.
+.venv/.has-core: setup.cfg $(PINS) | $(BIN)/uv
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/.has-celery: setup.cfg $(PINS) | $(BIN)/uv
+	$(INSTALL) --editable '.[celery,postgres]' psutil
+	@touch .venv/.has-core $@
+
+.venv/.has-all: setup.cfg $(PINS) | $(BIN)/uv
+	$(INSTALL) --editable . --requirement $(PINS)
+	@touch .venv/.has-core .venv/.has-celery $@
