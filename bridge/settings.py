@@ -10,6 +10,7 @@ from bridge.errors import UsageError
 from bridge.options import option, require_count, require_seconds
 
 DEFAULT_DATABASE_FILE = "bridge.sqlite"
+DEFAULT_LEASE_SECONDS = 15.0
 
 
 # No repr: most fields can hold a password.
@@ -17,7 +18,9 @@ DEFAULT_DATABASE_FILE = "bridge.sqlite"
 class Settings:
     database_url: str = option("", f"the ledger and target tables (default: ./{DEFAULT_DATABASE_FILE})")
     store_url: str | None = option(None, "a folder or bucket for staged chunks (default: the database)")
-    lease_seconds: float = option(15.0, "how long a silent worker keeps its chunk (default: 15)", float)
+    lease_seconds: float | None = option(
+        None, "how long a silent worker keeps its chunk (default: 15)", float
+    )
     workers: int | None = option(None, "processes of the local backend (default: one per core)", int)
     broker_url: str | None = option(None, "Celery's broker, such as redis://localhost:6379/0")
     queue: str | None = option(None, "the Celery queue (default: fanout-bridge)")
@@ -28,7 +31,8 @@ class Settings:
     airflow_dag_id: str | None = option(None, "the DAG that runs chunks (default: bridge_chunk)")
 
     def __post_init__(self) -> None:
-        require_seconds("lease_seconds", self.lease_seconds)
+        if self.lease_seconds is not None:
+            require_seconds("lease_seconds", self.lease_seconds)
         if self.workers is not None:
             require_count("workers", self.workers)
 

@@ -3,6 +3,7 @@
 import abc
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from multiprocessing.process import BaseProcess
 from typing import ClassVar
 
 from bridge.settings import Settings
@@ -25,6 +26,7 @@ class Backend(abc.ABC):
     # Tickets that an import keeps waiting in the backend: enough to feed idle workers, and so few
     # that a later import does not queue behind all of this one.
     tickets_ahead: int = 8
+    needs_caller: ClassVar[bool] = False  # its workers live and die with the calling process
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -40,6 +42,14 @@ class Backend(abc.ABC):
     @abc.abstractmethod
     def check(self) -> None:
         """Raise `ServiceError` or `UsageError`, within seconds, unless tickets can be sent."""
+
+    def begin(self, import_id: str) -> BaseProcess | None:
+        """Called once an import is ready to run. A backend that `needs_caller` returns what runs it."""
+        return None
+
+    def explain_silence(self, workers_alive: bool) -> str | None:
+        """Why no ticket is being taken, if that can be told. `workers_alive` is the ledger's view."""
+        return None
 
     @abc.abstractmethod
     def send(self, tickets: Sequence[Ticket]) -> None:

@@ -1,4 +1,4 @@
-"""What PostgreSQL, MariaDB and SQLite each need for connecting, locking and telling the time."""
+"""What PostgreSQL, MariaDB and SQLite each need for connecting and locking."""
 
 import contextlib
 import math
@@ -13,7 +13,6 @@ _EXCLUSIVE_IDLE_SECONDS = 60
 
 class Dialect:
     extra = ""
-    now: sa.ColumnElement[float]  # the database's clock, in seconds since 1970
 
     def create_engine(self, url: sa.URL) -> sa.Engine:
         raise NotImplementedError
@@ -46,7 +45,6 @@ def _server_engine(url: sa.URL, driver: str, defaults: dict[str, Any]) -> sa.Eng
 
 class PostgreSQL(Dialect):
     extra = "postgres"
-    now = sa.literal_column("date_part('epoch', clock_timestamp())", sa.Double)
     _EXCLUSIVE_KEY = int.from_bytes(b"bridge")
 
     def create_engine(self, url: sa.URL) -> sa.Engine:
@@ -81,7 +79,6 @@ class PostgreSQL(Dialect):
 
 class MariaDB(Dialect):
     extra = "mariadb"
-    now = sa.literal_column("@@timestamp", sa.Double)
 
     def create_engine(self, url: sa.URL) -> sa.Engine:
         defaults = {
@@ -106,7 +103,10 @@ class MariaDB(Dialect):
 
     @contextlib.contextmanager
     def exclusive(self, connection: sa.Connection) -> Iterator[None]:
-        with connection.begin(), self._named_lock(connection, f"fanout {connection.engine.url.database}"[:64]):
+        with (
+            connection.begin(),
+            self._named_lock(connection, f"fanout {connection.engine.url.database}"[:64]),
+        ):
             self.limit_idling(connection, _EXCLUSIVE_IDLE_SECONDS)
             yield
             connection.exec_driver_sql("COMMIT")  # before the next holder reads
@@ -128,7 +128,6 @@ class MariaDB(Dialect):
 
 
 class SQLite(Dialect):
-    now = sa.literal_column("((julianday('now') - 2440587.5) * 86400.0)", sa.Double)
     # A handler that writes holds the only write lock until its chunk ends.
     _BUSY_SECONDS = 600
 

@@ -65,7 +65,10 @@ class Database:
     @contextlib.contextmanager
     def connect(self, *, reading: bool = False) -> Iterator[sa.Connection]:
         """A connection whose errors stay as SQLAlchemy raised them, for code that is not ours."""
-        with _sqlite_turn if self.is_sqlite else contextlib.nullcontext(), self.engine.connect() as connection:
+        with (
+            _sqlite_turn if self.is_sqlite else contextlib.nullcontext(),
+            self.engine.connect() as connection,
+        ):
             yield connection.execution_options(bridge_reading=True) if reading else connection
 
     @contextlib.contextmanager

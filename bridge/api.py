@@ -1,0 +1,58 @@
+"""The calls that users make."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from bridge.handle import Import
+from bridge.ledger.ledger import Ledger
+from bridge.options import take
+from bridge.request import make_request, refuse_unknown
+from bridge.settings import Settings
+
+Function = Callable[..., Any] | str
+
+
+def schedule_tasks(
+    source: object,
+    chunk_size: int = 3000,
+    *,
+    handler: Function | None = None,
+    table: str | None = None,
+    backend: str | None = None,
+    params: Mapping[str, Any] | None = None,
+    idempotency_key: str | None = None,
+    force: bool = False,
+    on_success: Function | None = None,
+    on_failure: Function | None = None,
+    storage_options: Mapping[str, Any] | None = None,
+    **options: Any,
+) -> Import:
+    """Cut `source` into chunks, stage them, and start them on their way to `handler` or `table`.
+
+    `source` is a path, an fsspec URL, any iterable of rows, or Arrow data. `options` are the flags of
+    `fanout run` with underscores, such as `encoding`, `mode`, `max_rejects` and `database_url`.
+    """
+    from bridge.intake import submit
+
+    request = make_request(
+        chunk_size,
+        handler=handler,
+        table=table,
+        backend=backend,
+        params=params,
+        idempotency_key=idempotency_key,
+        force=force,
+        on_success=on_success,
+        on_failure=on_failure,
+        storage_options=storage_options,
+        **options,
+    )
+    return submit(source, request)
+
+
+def get_import(import_id: str, **settings: Any) -> Import:
+    """The handle on an import that any process began. `settings` are such as `database_url`."""
+    given = take(Settings, settings)
+    refuse_unknown(settings, Settings)
+    ledger = Ledger(Settings.load(**given))
+    return Import(ledger, ledger.read(import_id).id)

@@ -1,0 +1,88 @@
+"""`fanout doctor`: tries each part of the set-up, and says what to mend."""
+
+import contextlib
+import os
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+import sqlalchemy as sa
+
+from bridge import handlers
+from bridge.backends import load_backend
+from bridge.cli.output import Output, table
+from bridge.errors import BridgeError, ServiceError
+from bridge.ledger import presence
+from bridge.ledger.ledger import Ledger
+from bridge.ledger.schema import workers
+from bridge.settings import Settings
+
+
+def doctor(output: Output, backend: str | None, **given: Any) -> int:
+    settings = Settings.load(**given)
+    backend = backend or os.environ.get("BRIDGE_BACKEND")
+    checks: list[dict[str, Any]] = []
+
+    def check(name: str, attempt: Callable[[], str], advice: str = "") -> bool:
+        try:
+            checks.append({"name": name, "ok": True, "detail": attempt()})
+        except BridgeError as error:
+            detail = f"{error}; {advice}" if advice and isinstance(error, ServiceError) else str(error)
+            checks.append({"name": name, "ok": False, "detail": detail})
+        return bool(checks[-1]["ok"])
+
+    has_database = check(
+        "database", lambda: _database(settings), "check the server, its grants and BRIDGE_DATABASE_URL"
+    )
+    if has_database:
+        check("store", lambda: _store(settings), "check its space, its rights and BRIDGE_STORE_URL")
+    if settings.broker_url or backend == "celery":
+        advice = "check the server and BRIDGE_BROKER_URL"
+        if check("broker", lambda: _backend("celery", settings), advice) and has_database:
+            check("workers", lambda: _workers(settings))
+    if settings.airflow_url or backend == "airflow":
+        check("airflow", lambda: _backend("airflow", settings))
+    if backend and backend not in ("celery", "airflow"):
+        check("backend", lambda: _backend(backend, settings))
+    if handler := os.environ.get("BRIDGE_HANDLER"):
+        check("handler", lambda: handlers.name_of(handler))
+    healthy = all(found["ok"] for found in checks)
+    text = table([["ok" if found["ok"] else "FAILED", found["name"], found["detail"]] for found in checks])
+    output.result({"ok": healthy, "checks": checks}, text)
+    return 0 if healthy else 1
+
+
+def _database(settings: Settings) -> str:
+    database = Ledger(settings).database
+    with database.transaction() as connection:
+        connection.execute(workers.delete().where(sa.false()))  # proves the right to write
+    return database.name
+
+
+def _store(settings: Settings) -> str:
+    ledger = Ledger(settings)
+    store, probe = ledger.new_store(), uuid.uuid4().hex
+    try:
+        with ledger.database.transaction() as connection:
+            store.put(connection, probe, {0: b"probe"})
+        store.get(probe, 0)
+    finally:
+        with contextlib.suppress(BridgeError):
+            store.drop_all(probe)
+    return store.name or "in the database"
+
+
+def _backend(name: str, settings: Settings) -> str:
+    with contextlib.closing(load_backend(name, settings)) as backend:
+        backend.check()
+        if name == "airflow" and (trouble := backend.explain_silence(False)):
+            raise ServiceError(trouble)
+        return f"ready to send to {backend.route}" if backend.route else "ready"
+
+
+def _workers(settings: Settings) -> str:
+    backend = load_backend("celery", settings)
+    alive = presence.alive(Ledger(settings), backend.route)
+    if trouble := backend.explain_silence(bool(alive)):
+        raise ServiceError(trouble)
+    return f"{len(alive)} alive: {', '.join(alive)}"

@@ -1,0 +1,47 @@
+"""The entry point: parses, runs one command, and turns errors into a line and an exit status."""
+
+import argparse
+import importlib
+import logging
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from bridge.cli.output import Output
+from bridge.cli.parser import build_parser
+from bridge.errors import BridgeError
+
+REFUSED = 2
+INTERRUPTED = 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    output = Output(as_json="--json" in arguments and not {"-h", "--help"} & set(arguments))
+    try:
+        return _run(build_parser().parse_args(arguments), output)
+    except BridgeError as error:
+        output.error(str(error))
+        return REFUSED
+    except KeyboardInterrupt:
+        output.error("interrupted")
+        return INTERRUPTED
+    except BrokenPipeError:  # as in `fanout rejects ID | head`
+        output.silence()
+        return 0
+    except Exception as error:
+        output.error(f"unexpected {type(error).__name__}; the traceback follows")
+        raise
+
+
+def _run(parsed: argparse.Namespace, output: Output) -> int:
+    options = vars(parsed)
+    module, _, function = options.pop("command").partition(":")
+    options.pop("json", None)
+    sys.path.append(str(Path.cwd()))  # for handlers beside the user
+    if function != "worker":
+        logging.basicConfig(format="fanout: %(message)s")
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+    status: int = getattr(importlib.import_module(module), function)(output, **options)
+    return status

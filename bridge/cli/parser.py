@@ -1,0 +1,131 @@
+"""Every command and flag. Nothing heavy is imported here, so `--help` is quick."""
+
+import argparse
+import dataclasses
+import re
+from collections.abc import Collection
+from typing import Any, NoReturn
+
+from bridge.errors import UsageError
+from bridge.limits import Limits
+from bridge.redact import redact
+from bridge.settings import Settings
+from bridge.sources.options import ReadOptions
+from bridge.tables.options import TableOptions
+
+_LEDGER = ("database_url", "store_url")
+_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "": 86400}
+
+
+class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        # An abbreviation that works today would break when a later flag begins the same way.
+        super().__init__(allow_abbrev=False, **options)
+
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{redact(message)} (see `{self.prog} --help`)")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = _Parser(prog="fanout", description="Cut a file into chunks, and load each exactly once.")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def command(name: str, module: str, summary: str) -> argparse.ArgumentParser:
+        added = commands.add_parser(name, help=summary, description=f"{summary[0].upper()}{summary[1:]}.")
+        added.set_defaults(command=f"bridge.cli.{module}:{name}")
+        added.add_argument("--json", action="store_true", help="print one JSON value and nothing else")
+        return added
+
+    run = command("run", "running", "import a source and wait for it")
+    run.usage = "fanout run SOURCE (--table TABLE | --handler MODULE:NAME) [options]"
+    run.add_argument("source", metavar="SOURCE", help="a path or an fsspec URL")
+    run.add_argument("--table", help="the table to fill; a missing one is created")
+    run.add_argument(
+        "--handler", metavar="MODULE:NAME", help="a function or Celery task to call with each chunk"
+    )
+    run.add_argument(
+        "--chunk-size", type=int, default=3000, metavar="N", help="rows to a chunk (default: 3000)"
+    )
+    run.add_argument(
+        "--param", action="append", type=_pair, metavar="NAME=VALUE", help="goes to chunk.params"
+    )
+    run.add_argument("--idempotency-key", metavar="KEY", help="the same content under a new key loads again")
+    run.add_argument("--force", action="store_true", help="load it even if it was loaded before")
+    run.add_argument("--on-success", metavar="MODULE:NAME", help="called with the report")
+    run.add_argument("--on-failure", metavar="MODULE:NAME", help="called with the report")
+    _add_flags(run, "reading", ReadOptions)
+    _add_flags(run, "table", TableOptions)
+
+    resume = command("resume", "running", "run what an import has left, and wait for it")
+    resume.add_argument("import_id", metavar="ID")
+    for starter in (run, resume):
+        starter.add_argument("--backend", help="local, celery or airflow")
+        starter.add_argument("--no-wait", action="store_true", help="return once dispatch has begun")
+        _add_flags(starter, "limits", Limits)
+        _add_flags(starter, "settings", Settings)
+
+    worker = command("worker", "running", "start a Celery worker")
+    worker.add_argument("--concurrency", type=int, metavar="N", help="processes (default: one per core)")
+    worker.add_argument("--loglevel", default="info", choices=("debug", "info", "warning", "error"))
+    _add_flags(worker, "settings", Settings, (*_LEDGER, "broker_url", "queue", "lease_seconds"))
+
+    status = command("status", "looking", "show one import, or list the latest")
+    status.add_argument("import_id", metavar="ID", nargs="?")
+    status.add_argument("--limit", type=int, default=20, metavar="N", help="imports, or chunks in each state")
+
+    cancel = command("cancel", "looking", "stop what an import has not begun")
+    cancel.add_argument("import_id", metavar="ID")
+
+    rejects = command("rejects", "looking", "show the rows that did not land, and why")
+    rejects.add_argument("import_id", metavar="ID")
+    rejects.add_argument("-o", "--output", dest="path", metavar="FILE", help="write a CSV to mend and import")
+
+    prune = command("prune", "looking", "remove old imports' details and half-staged leftovers")
+    prune.add_argument("import_id", metavar="ID", nargs="?", help="prune this one now, even if unfinished")
+    prune.add_argument(
+        "--older-than", type=_seconds, default="30d", metavar="AGE", help="such as 12h (default: 30d)"
+    )
+    for keeper in (status, cancel, rejects, prune):
+        _add_flags(keeper, "settings", Settings, _LEDGER)
+
+    preview = command("preview", "preview", "show how a source would be read")
+    preview.add_argument("source", metavar="SOURCE")
+    preview.add_argument("--rows", type=int, default=10, metavar="N", help="rows to show (default: 10)")
+    _add_flags(preview, "reading", ReadOptions)
+    _add_flags(preview, "table", TableOptions)
+
+    doctor = command("doctor", "doctor", "check the database, store, broker, workers and Airflow")
+    doctor.add_argument("--backend", help="check this backend though nothing is set for it")
+    _add_flags(doctor, "settings", Settings)
+    return parser
+
+
+def _add_flags(
+    parser: argparse.ArgumentParser, title: str, options: type[Any], only: Collection[str] = ()
+) -> None:
+    note = "Each is also a variable: --database-url is BRIDGE_DATABASE_URL." if options is Settings else None
+    group = parser.add_argument_group(title, note)
+    for field in dataclasses.fields(options):
+        if only and field.name not in only:
+            continue
+        parse = field.metadata["parse"]
+        word = {int: "N", float: "N"}.get(parse, field.name.rpartition("_")[2].upper())
+        how: Any = (
+            {"action": argparse.BooleanOptionalAction} if parse is bool else {"type": parse, "metavar": word}
+        )
+        group.add_argument(
+            f"--{field.name.replace('_', '-')}", help=field.metadata["help"].replace("%", "%%"), **how
+        )
+
+
+def _pair(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not name or not equals:
+        raise argparse.ArgumentTypeError("write it as NAME=VALUE")
+    return name, value
+
+
+def _seconds(text: str) -> float:
+    if found := re.fullmatch(r"(\d+(?:\.\d+)?)([smhd]?)", text):
+        return float(found[1]) * _UNIT_SECONDS[found[2]]
+    raise argparse.ArgumentTypeError(f"{text!r} is not an age such as 30d, 12h or 0")

@@ -1,0 +1,67 @@
+"""Reports as people read them."""
+
+import textwrap
+from typing import Any
+
+from bridge.cli.output import table
+from bridge.ledger.entry import label
+from bridge.report import Report
+
+
+def state_of(report: Report) -> str:
+    return "stalled" if report.stalled else report.state
+
+
+def summary(report: Report) -> str:
+    state = "was already loaded; --force loads it again" if report.already_loaded else state_of(report)
+    rejected = f", {report.rows_rejected:,} rejected" if report.rows_rejected else ""
+    failed = f", {report.chunks_failed:,} failed" if report.chunks_failed else ""
+    lines = [
+        f"import {report.id} {state}",
+        f"  {report.source} -> {report.destination}, on {report.backend}",
+        f"  rows:   {report.rows_done:,} of {report.rows:,} done{rejected}",
+        f"  chunks: {report.chunks_done:,} of {report.chunks:,} done{failed}",
+        *(f"  warning: {warning}" for warning in report.warnings),
+    ]
+    if report.error:
+        lines.append(f"  error: {report.error}")
+    if report.rows_rejected:
+        lines.append(f"  `fanout rejects {report.id}` shows the rejected rows")
+    if report.state == "staging" and report.stalled:
+        lines.append(
+            "  its caller went before all was read: run the source again; `fanout prune` removes this"
+        )
+    elif report.chunks_failed or report.stalled:
+        lines.append(f"  `fanout resume {report.id}` runs what is left")
+    return "\n".join(lines)
+
+
+def listing(reports: list[Report]) -> str:
+    rows = [
+        [r.id, state_of(r), f"{r.rows_done:,}/{r.rows:,}", r.backend, r.destination, r.source]
+        for r in reports
+    ]
+    return (
+        table([["ID", "STATE", "ROWS", "BACKEND", "DESTINATION", "SOURCE"], *rows])
+        if rows
+        else "no imports yet"
+    )
+
+
+def chunk_details(chunks: list[dict[str, Any]]) -> str:
+    rows = [
+        [
+            label(chunk["number"]),
+            chunk["state"],
+            str(chunk["first_line"] or ""),
+            str(chunk["attempts"]),
+            chunk["worker"] or "",
+            (chunk["error"] or "").partition("\n")[0],
+        ]
+        for chunk in chunks
+    ]
+    text = table([["", "STATE", "FROM LINE", "ATTEMPTS", "WORKER", "LAST ERROR"], *rows])
+    first = chunks[0]
+    if first["state"] == "failed" and (trace := first["error"].partition("\n")[2]):
+        text += f"\n\n{label(first['number'])}:\n{textwrap.indent(trace.rstrip(), '  ')}"
+    return text

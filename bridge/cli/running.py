@@ -1,0 +1,67 @@
+"""The commands that make chunks run: `run`, `resume` and `worker`."""
+
+import logging
+import os
+from typing import Any
+
+from bridge.api import get_import
+from bridge.backends import Backend, load_backend
+from bridge.cli.output import Output
+from bridge.cli.reports import summary
+from bridge.errors import ImportFailed, UsageError
+from bridge.handle import Import
+from bridge.limits import Limits
+from bridge.options import require_count, take
+from bridge.request import make_request
+from bridge.settings import Settings
+
+FAILED = 1
+
+
+def run(
+    output: Output, source: str, no_wait: bool, param: list[tuple[str, str]] | None, **options: Any
+) -> int:
+    from bridge.intake import submit
+
+    request = make_request(params=dict(param or ()), **options)
+    _require_waiting(request.backend, no_wait)
+    return _follow(output, submit(source, request), no_wait)
+
+
+def resume(output: Output, import_id: str, no_wait: bool, backend: str | None, **options: Any) -> int:
+    limits = take(Limits, options)
+    started = get_import(import_id, **options)
+    _require_waiting(load_backend(backend or started.status().backend, Settings.load(**options)), no_wait)
+    return _follow(output, started.resume(backend=backend, **limits), no_wait)
+
+
+def worker(output: Output, concurrency: int | None, loglevel: str, **settings: Any) -> int:
+    from bridge.backends.celery.worker import run_worker
+
+    if concurrency is not None:
+        require_count("concurrency", concurrency)
+    # Celery warns against root for fear of pickle, which this worker refuses.
+    os.environ.setdefault("C_FORCE_ROOT", "1")
+    logging.captureWarnings(True)
+    status = run_worker(Settings.load(**settings), concurrency, loglevel)
+    output.result({"exit_status": status}, "")
+    return status
+
+
+def _require_waiting(backend: Backend, no_wait: bool) -> None:
+    if no_wait and backend.needs_caller:
+        raise UsageError(
+            f"--no-wait needs another backend: {backend.name} runs the chunks inside this command"
+        )
+
+
+def _follow(output: Output, started: Import, no_wait: bool) -> int:
+    try:
+        report = started.status() if no_wait else started.wait(progress=True)
+    except ImportFailed as failure:
+        report = failure.report
+    except KeyboardInterrupt:
+        output.note(f"import {started.id} is kept; `fanout resume {started.id}` sees it to its end")
+        raise
+    output.result(report.as_dict(), summary(report))
+    return FAILED if report.state in ("failed", "cancelled") or report.stalled else 0

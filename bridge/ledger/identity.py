@@ -1,0 +1,116 @@
+"""Whether a source that was just staged is new, or stands for an earlier import."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+
+from bridge.errors import SourceError
+from bridge.ledger import lifecycle
+from bridge.ledger.entry import Entry
+from bridge.ledger.ledger import Ledger
+from bridge.ledger.schema import imports
+
+_REMEMBERED = sa.and_(imports.c.sealed_at.is_not(None), ~imports.c.forgotten)
+
+
+def digest(*parts: Any) -> str:
+    """Stored in the ledger: changing what goes in would make every loaded file look new."""
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
+
+
+@dataclass(frozen=True)
+class Identity:
+    fingerprint: str | None  # None for rows from Python without a key, which are always new
+    lineage: str | None
+    target: str | None
+
+
+class History:
+    """The earlier imports that bear on a new one. Used under the database's exclusive lock."""
+
+    def __init__(
+        self, ledger: Ledger, connection: sa.Connection, identity: Identity, has_rows: Callable[[], bool]
+    ) -> None:
+        self._ledger = ledger
+        self._connection = connection
+        self._identity = identity
+        self.retired: list[Entry] = []  # unfinished ones that will never run again
+        self._related: list[Entry] = []
+        if identity.fingerprint:
+            related = (imports.c.fingerprint == identity.fingerprint) | (
+                imports.c.lineage == identity.lineage
+            )
+            # Unfinished ones are locked, so that none commits a chunk between the look and the verdict.
+            self._related = [
+                entry if entry.state == "succeeded" else ledger.lock(connection, entry.id)
+                for entry in ledger.find(connection, _REMEMBERED, related)
+            ]
+        if identity.target:
+            self._forget_what_is_gone(has_rows)
+
+    def same(self) -> Entry | None:
+        same = [e for e in self._related if e.fingerprint == self._identity.fingerprint and not e.forgotten]
+        return same[-1] if same else None
+
+    def make_way(self, source: str, new_id: str, *, force: bool, refuse_changed: bool) -> None:
+        """Refuse the new import if it could double an earlier one's rows; else retire what it replaces."""
+        remembered = [entry for entry in self._related if not entry.forgotten]
+        for entry in [] if force else remembered:
+            if entry.state == "succeeded":
+                if refuse_changed and entry.rows_done:
+                    raise SourceError(
+                        f"{source} was loaded as import {entry.id} and has changed since; "
+                        "use force to load the new content too"
+                    )
+            elif entry.active:
+                raise SourceError(
+                    f"{source} has changed while import {entry.id} of it is still running; "
+                    f"wait for it, stop it with `fanout cancel {entry.id}`, or use --force to load both"
+                )
+            elif entry.landed_at is not None and entry.mode in (None, "append"):
+                empty = " empty the table and run again," if entry.target else ""
+                raise SourceError(
+                    f"{source} has changed since import {entry.id} loaded {entry.rows_done:,} of its "
+                    f"{entry.rows:,} rows, which would be doubled; finish that import with "
+                    f"`fanout resume {entry.id}`,{empty} or use --force to load this one on top"
+                )
+        for entry in remembered:
+            if entry.state != "succeeded" and not entry.active:
+                self.retire(entry, f"import {new_id} took its place")
+
+    def retire(self, entry: Entry, reason: str) -> None:
+        lifecycle.retire(self._connection, entry, reason)
+        if entry.state != "succeeded":
+            self.retired.append(entry)
+
+    def _forget_what_is_gone(self, has_rows: Callable[[], bool]) -> None:
+        on_table = imports.c.target == self._identity.target
+        # Listed before the table is looked at: these imports' rows must then be visible.
+        landed = self._ledger.find(self._connection, _REMEMBERED, on_table, imports.c.landed_at.is_not(None))
+        related = {entry.id: entry for entry in self._related}
+        if landed and not has_rows():
+            for entry in landed:
+                if entry.id in related or not entry.active:
+                    locked = related.get(entry.id) or self._ledger.lock(self._connection, entry.id)
+                    if locked.rows_done:
+                        self.retire(locked, "its table was dropped or emptied")
+        for entry in self._related:
+            if not entry.forgotten and written_over(self._connection, entry):
+                self.retire(entry, "a later import wrote over its rows")
+
+
+def written_over(connection: sa.Connection, entry: Entry) -> bool:
+    """An append's rows go with a replace. An upsert or replace counts only as the table's latest import."""
+    if entry.target is None or entry.landed_at is None:
+        return False
+    later = imports.c.landed_at > entry.landed_at
+    if entry.mode == "append":
+        later &= imports.c.mode == "replace"
+    elif entry.state == "succeeded":
+        later |= (imports.c.state == "running") & imports.c.caller_due_at.is_(None)
+    others = sa.select(imports.c.id).where(imports.c.target == entry.target, imports.c.id != entry.id, later)
+    return connection.scalar(others.limit(1)) is not None

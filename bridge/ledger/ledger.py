@@ -1,0 +1,89 @@
+"""The way in to the ledger: its database, its stores, and imports read or locked."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import sqlalchemy as sa
+
+from bridge.database.engine import Database
+from bridge.errors import UsageError
+from bridge.ledger import migrations
+from bridge.ledger.entry import SELECT_ENTRIES, Entry
+from bridge.ledger.schema import Row, imports
+from bridge.ledger.store import DatabaseStore, FileStore, Store
+from bridge.limits import Limits
+from bridge.redact import redact
+from bridge.settings import DEFAULT_LEASE_SECONDS, Settings
+
+_READ = SELECT_ENTRIES.where(imports.c.id == sa.bindparam("import_id"))
+_LOCK = _READ.with_for_update()
+_SHORTEST_IDLE_SECONDS = 2.0
+
+
+class UnknownImport(UsageError):
+    """The ledger has no import with this id."""
+
+
+class Ledger:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.database = Database(settings.database_url)
+        self.lease_seconds = settings.lease_seconds or DEFAULT_LEASE_SECONDS
+        migrations.upgrade(self.database)
+
+    def new_store(self) -> Store:
+        url = self.settings.store_url
+        return FileStore(url) if url else DatabaseStore(self.database)
+
+    def store(self, name: str | None) -> Store:
+        """The store that an import recorded. Its password, if it has one, comes from the settings."""
+        if name is None:
+            return DatabaseStore(self.database)
+        own = self.settings.store_url
+        return FileStore(own if own and redact(own) == name else name)
+
+    def read(self, import_id: str) -> Entry:
+        with self.database.transaction(reading=True) as connection:
+            return self._one(connection, _READ, import_id)
+
+    def find(self, connection: sa.Connection, *conditions: sa.ColumnElement[bool]) -> list[Entry]:
+        """Oldest first."""
+        query = SELECT_ENTRIES.where(*conditions).order_by(imports.c.created_at)
+        return [self._entry(row) for row in connection.execute(query)]
+
+    def lock(self, connection: sa.Connection, import_id: str) -> Entry:
+        self.limit_idling(connection, self.lease_seconds)
+        return self._one(connection, _LOCK, import_id)
+
+    @contextlib.contextmanager
+    def locked(self, import_id: str) -> Iterator[tuple[sa.Connection, Entry]]:
+        with self.database.transaction() as connection:
+            yield connection, self.lock(connection, import_id)
+
+    def limit_idling(self, connection: sa.Connection, lease_seconds: float) -> None:
+        """A process that freezes while it holds a lock must not hold up the rest for ever."""
+        self.database.dialect.limit_idling(connection, max(lease_seconds, _SHORTEST_IDLE_SECONDS))
+
+    def job(self, import_id: str) -> dict[str, Any]:
+        with self.database.transaction(reading=True) as connection:
+            return job_of(connection, import_id)
+
+    def unknown(self, import_id: str) -> UnknownImport:
+        return UnknownImport(f"there is no import {import_id!r} in {self.database.name}")
+
+    def _one(self, connection: sa.Connection, query: sa.Executable, import_id: str) -> Entry:
+        row = connection.execute(query, {"import_id": import_id}).first()
+        if row is None:
+            raise self.unknown(import_id)
+        return self._entry(row)
+
+    def _entry(self, row: Row) -> Entry:
+        fields = row._asdict()
+        fields["limits"] = Limits(**row.limits)
+        fields["lease_seconds"] = row.lease_seconds or self.lease_seconds
+        return Entry(**fields)
+
+
+def job_of(connection: sa.Connection, import_id: str) -> dict[str, Any]:
+    return connection.scalar(sa.select(imports.c.job).where(imports.c.id == import_id)) or {}

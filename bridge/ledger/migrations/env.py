@@ -1,0 +1,8 @@
+"""Alembic runs this file, on the connection that `upgrade` has locked."""
+
+from alembic import context
+
+from bridge.ledger.migrations import VERSION_TABLE
+
+context.configure(connection=context.config.attributes["connection"], version_table=VERSION_TABLE)
+context.run_migrations()

@@ -1,0 +1,124 @@
+"""Reading the ledger, for reports and listings."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import sqlalchemy as sa
+
+from bridge import values
+from bridge.backends.base import Ticket
+from bridge.database.clock import NOW
+from bridge.errors import UsageError
+from bridge.ledger.entry import label
+from bridge.ledger.ledger import Ledger
+from bridge.ledger.schema import Row, chunks, imports, rejects
+from bridge.report import Reject, Report
+
+_PAGE = 1000
+_REPORTED = sa.select(*(column for column in imports.c if column.name != "job"), NOW.label("now"))
+
+
+def report(ledger: Ledger, import_id: str, *, already_loaded: bool = False) -> Report:
+    with ledger.database.transaction(reading=True) as connection:
+        row = connection.execute(_REPORTED.where(imports.c.id == import_id)).first()
+    if row is None:
+        raise ledger.unknown(import_id)
+    return _report(row, already_loaded)
+
+
+def recent(ledger: Ledger, most: int) -> list[Report]:
+    with ledger.database.transaction(reading=True) as connection:
+        rows = connection.execute(_REPORTED.order_by(imports.c.created_at.desc()).limit(most))
+        return [_report(row, already_loaded=False) for row in rows]
+
+
+def _report(row: Row, already_loaded: bool) -> Report:
+    withheld = row.deferred and row.landed_at is None and row.state in ("failed", "cancelled")
+    return Report(
+        id=row.id,
+        state=row.state,
+        rows=row.rows,
+        rows_done=0 if withheld else row.rows_done,
+        rows_rejected=row.rows_rejected,
+        chunks=row.chunks,
+        chunks_done=row.chunks_done,
+        chunks_failed=row.chunks_failed,
+        warnings=row.warnings,
+        already_loaded=already_loaded,
+        stalled=row.finished_at is None and row.caller_due_at is not None and row.caller_due_at < row.now,
+        error=row.error,
+        source=row.source,
+        destination=row.destination,
+        backend=row.backend,
+        decisions=row.decisions,
+    )
+
+
+def unfinished_chunks(ledger: Ledger, import_id: str, most: int) -> list[dict[str, Any]]:
+    """The first few chunks in each state but done."""
+    shown = ("number", "state", "rows", "first_line", "attempts", "worker", "error")
+    query = sa.select(*(chunks.c[name] for name in shown)).order_by(chunks.c.number).limit(most)
+    with ledger.database.transaction(reading=True) as connection:
+        return [
+            row._asdict()
+            for state in ("failed", "running", "queued", "waiting")
+            for row in connection.execute(
+                query.where(chunks.c.import_id == import_id, chunks.c.state == state)
+            )
+        ]
+
+
+def any_running(ledger: Ledger, import_id: str) -> bool:
+    running = sa.select(chunks.c.number).where(chunks.c.import_id == import_id, chunks.c.state == "running")
+    with ledger.database.transaction(reading=True) as connection:
+        return connection.scalar(running.limit(1)) is not None
+
+
+def failures(ledger: Ledger, ticket: Ticket) -> tuple[list[str], float | None]:
+    """Why the ticket's chunks failed, and the seconds until the last of them may be retried."""
+    failed = [row for row in _on_ticket(ledger, ticket) if row.error and row.state != "done"]
+    backoffs = [row.due_at - row.now for row in failed if row.state == "waiting"]
+    return [f"{label(row.number)}: {row.error.splitlines()[0]}" for row in failed], max(
+        backoffs, default=None
+    )
+
+
+def still_queued(ledger: Ledger, ticket: Ticket) -> tuple[int, ...]:
+    rows = _on_ticket(ledger, ticket)
+    return tuple(row.number for row in rows if row.state == "queued" and row.delivery == ticket.delivery)
+
+
+def _on_ticket(ledger: Ledger, ticket: Ticket) -> Sequence[Row]:
+    query = sa.select(chunks, NOW.label("now")).where(
+        chunks.c.import_id == ticket.import_id, chunks.c.number.in_(ticket.chunks)
+    )
+    with ledger.database.transaction(reading=True) as connection:
+        return connection.execute(query.order_by(chunks.c.number)).all()
+
+
+def results(ledger: Ledger, import_id: str) -> Iterator[Any]:
+    query = sa.select(chunks.c.number, chunks.c.result).where(
+        chunks.c.import_id == import_id, chunks.c.state == "done"
+    )
+    for row in _paged(ledger, import_id, query, chunks.c.number):
+        yield None if row.result is None else values.unpack(row.result)
+
+
+def rejected(ledger: Ledger, import_id: str) -> Iterator[Reject]:
+    query = sa.select(rejects).where(rejects.c.import_id == import_id)
+    for row in _paged(ledger, import_id, query, rejects.c.line):
+        yield Reject(row.line, row.text, row.reason, row.cells)
+
+
+def _paged(ledger: Ledger, import_id: str, query: Any, order: sa.Column[int]) -> Iterator[Row]:
+    """A transaction to a page, so that a slow reader holds no lock."""
+    if ledger.read(import_id).pruned:
+        raise UsageError(f"the details of import {import_id} were pruned")
+    after = -1
+    while True:
+        with ledger.database.transaction(reading=True) as connection:
+            page = connection.execute(query.where(order > after).order_by(order).limit(_PAGE)).all()
+        yield from page
+        if len(page) < _PAGE:
+            return
+        after = page[-1]._mapping[order]

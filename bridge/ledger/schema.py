@@ -1,0 +1,136 @@
+"""The ledger's tables as the newest migration leaves them. Times are seconds on the database's clock."""
+
+import json
+from typing import Any, TypeAlias
+
+import sqlalchemy as sa
+from sqlalchemy.dialects import mysql
+
+
+class _Text(sa.TypeDecorator[str]):
+    """Any Python string: what databases cannot hold (NUL, half a surrogate pair) is spelled out."""
+
+    impl = sa.Text().with_variant(mysql.LONGTEXT(), "mysql")
+    cache_ok = True
+
+    def process_bind_param(self, value: str | None, dialect: sa.Dialect) -> str | None:
+        return value and value.replace("\0", "\\x00").encode(errors="backslashreplace").decode()
+
+
+class _Json(sa.TypeDecorator[Any]):
+    """JSON kept as text, which keeps the order of keys and takes any string."""
+
+    impl = sa.Text().with_variant(mysql.LONGTEXT(), "mysql")
+    cache_ok = True
+
+    def process_bind_param(self, value: Any, dialect: sa.Dialect) -> str | None:
+        return None if value is None else json.dumps(value)
+
+    def process_result_value(self, value: str | None, dialect: sa.Dialect) -> Any:
+        return None if value is None else json.loads(value)
+
+
+_BYTES = sa.LargeBinary().with_variant(mysql.LONGBLOB(), "mysql")
+_TIME: sa.Double[float] = sa.Double(asdecimal=False)
+
+Row: TypeAlias = "sa.Row[*tuple[Any, ...]]"
+
+metadata = sa.MetaData()
+
+imports = sa.Table(
+    "bridge_imports",
+    metadata,
+    sa.Column("id", sa.String(32), primary_key=True),
+    sa.Column("state", sa.String(16), nullable=False),
+    sa.Column("source", _Text, nullable=False),
+    sa.Column("destination", _Text, nullable=False),
+    sa.Column("backend", sa.String(100), nullable=False),
+    sa.Column("route", sa.String(255), nullable=False),
+    sa.Column("store", _Text),  # null: chunks are in `payloads`
+    sa.Column("origin", _Json),  # who asked for it, such as an Airflow task
+    sa.Column("job", _Json),  # the handler and its params, or the table's plan
+    sa.Column("revision", sa.Integer, nullable=False),  # rises when `job` changes
+    sa.Column("limits", _Json, nullable=False),
+    sa.Column("lease_seconds", _TIME),
+    sa.Column("on_success", _Text),
+    sa.Column("on_failure", _Text),
+    sa.Column("mode", sa.String(16)),
+    sa.Column("deferred", sa.Boolean, nullable=False),  # rows land only when published
+    sa.Column("fingerprint", sa.String(64)),  # its identity
+    sa.Column("lineage", sa.String(64)),  # its identity, with the source's name for its content
+    sa.Column("target", sa.String(64)),  # its table
+    sa.Column("forgotten", sa.Boolean, nullable=False),  # no longer stands for its content
+    sa.Column("pruned", sa.Boolean, nullable=False),
+    sa.Column("rows", sa.BigInteger, nullable=False),
+    sa.Column("rows_done", sa.BigInteger, nullable=False),
+    sa.Column("rows_rejected", sa.BigInteger, nullable=False),
+    sa.Column("chunks", sa.Integer, nullable=False),
+    sa.Column("chunks_done", sa.Integer, nullable=False),
+    sa.Column("chunks_failed", sa.Integer, nullable=False),
+    sa.Column("warnings", _Json, nullable=False),
+    sa.Column("decisions", _Json, nullable=False),
+    sa.Column("error", _Text),
+    sa.Column("created_at", _TIME, nullable=False),
+    sa.Column("sealed_at", _TIME),  # staging ended
+    sa.Column("landed_at", _TIME),  # rows last reached the destination
+    sa.Column("finished_at", _TIME),  # nothing of it runs any more
+    sa.Column("caller_due_at", _TIME),  # the lease of a caller that it cannot do without
+    sa.Column("reached", _TIME, nullable=False),  # when the newest ticket known to have arrived was sent
+    sa.Index("bridge_imports_fingerprint", "fingerprint"),
+    sa.Index("bridge_imports_lineage", "lineage"),
+    sa.Index("bridge_imports_target", "target"),
+    sa.Index("bridge_imports_finished", "finished_at"),
+)
+
+chunks = sa.Table(
+    "bridge_chunks",
+    metadata,
+    sa.Column("import_id", sa.String(32), primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),  # below zero: a closing step
+    sa.Column("state", sa.String(16), nullable=False),  # waiting, queued, running, done, failed, cleared
+    sa.Column("rows", sa.BigInteger, nullable=False),
+    sa.Column("rows_rejected", sa.BigInteger, nullable=False),
+    sa.Column("first_line", sa.BigInteger),
+    sa.Column("attempts", sa.Integer, nullable=False),  # since the last resume
+    sa.Column("ticket_chunk", sa.Integer),
+    sa.Column("delivery", sa.Integer, nullable=False),
+    sa.Column("sent_at", _TIME),
+    sa.Column("due_at", _TIME, nullable=False),  # when its backoff, ticket or lease runs out
+    sa.Column("token", sa.String(32)),  # names the one attempt that may commit
+    sa.Column("worker", _Text),
+    sa.Column("started_at", _TIME),
+    sa.Column("finished_at", _TIME),
+    sa.Column("error", _Text),
+    sa.Column("result", _BYTES),
+    sa.Index("bridge_chunks_state", "import_id", "state", "number"),
+)
+
+payloads = sa.Table(
+    "bridge_payloads",
+    metadata,
+    sa.Column("import_id", sa.String(32), primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("part", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("data", _BYTES, nullable=False),
+)
+
+rejects = sa.Table(
+    "bridge_rejects",
+    metadata,
+    sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+    sa.Column("import_id", sa.String(32), nullable=False),
+    sa.Column("chunk", sa.Integer),  # null: found while reading
+    sa.Column("line", sa.BigInteger, nullable=False),
+    sa.Column("text", _Text, nullable=False),
+    sa.Column("reason", _Text, nullable=False),
+    sa.Column("cells", _Json),
+    sa.Index("bridge_rejects_line", "import_id", "line"),
+)
+
+workers = sa.Table(
+    "bridge_workers",
+    metadata,
+    sa.Column("name", sa.String(255), primary_key=True),
+    sa.Column("route", sa.String(255), primary_key=True),
+    sa.Column("due_at", _TIME, nullable=False),
+)

@@ -1,0 +1,114 @@
+"""Writes a new import's chunks to the store and the ledger. Nothing runs until it is sealed."""
+
+import dataclasses
+import uuid
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any
+
+from bridge.database.clock import NOW
+from bridge.errors import SourceError
+from bridge.ledger import chunk_format
+from bridge.ledger.attempts import record_rejects
+from bridge.ledger.completion import NEW_CHUNK
+from bridge.ledger.entry import Entry
+from bridge.ledger.ledger import Ledger
+from bridge.ledger.schema import chunks, imports
+from bridge.limits import Limits
+from bridge.report import Reject
+from bridge.rows import Rows
+
+_BATCH_BYTES = 8 * 2**20
+_BATCH_ITEMS = 2000
+_ZEROS = (
+    "revision",
+    "rows",
+    "rows_done",
+    "rows_rejected",
+    "chunks",
+    "chunks_done",
+    "chunks_failed",
+    "reached",
+)
+
+
+class Stager:
+    def __init__(self, ledger: Ledger, limits: Limits, **described: Any) -> None:
+        self.id = uuid.uuid4().hex
+        self._ledger = ledger
+        self._store = ledger.new_store()
+        self._chunks = 0
+        new = imports.insert().values(
+            id=self.id,
+            state="staging",
+            store=self._store.name,
+            limits=dataclasses.asdict(limits),
+            lease_seconds=ledger.settings.lease_seconds,
+            warnings=[],
+            decisions={},
+            created_at=NOW,
+            caller_due_at=NOW + ledger.lease_seconds,
+            **dict.fromkeys(("deferred", "forgotten", "pruned"), False),
+            **dict.fromkeys(_ZEROS, 0),
+            **described,
+        )
+        with ledger.database.transaction() as connection:
+            connection.execute(new)
+
+    def write(self, items: Iterable[Rows | Reject]) -> None:
+        """One batch is compressed and written while the next is read."""
+        with ThreadPoolExecutor(1, "bridge-staging") as writer:
+            writing: Future[None] | None = None
+            for batch in _batched(items):
+                if writing:
+                    writing.result()
+                writing = writer.submit(self._write_batch, batch)
+            if writing:
+                writing.result()
+
+    def _write_batch(self, batch: list[Rows | Reject]) -> None:
+        found = [item for item in batch if isinstance(item, Reject)]
+        numbered = dict(enumerate((item for item in batch if isinstance(item, Rows)), self._chunks))
+        encoded = {number: chunk_format.encode(rows) for number, rows in numbered.items()}
+        records = [
+            {
+                **NEW_CHUNK,
+                "import_id": self.id,
+                "number": n,
+                "rows": len(rows),
+                "first_line": rows.places[0].as_py(),
+            }
+            for n, rows in numbered.items()
+        ]
+        self._chunks += len(numbered)
+        with self._ledger.database.transaction() as connection:
+            if numbered:
+                self._store.put(connection, self.id, encoded)
+                connection.execute(chunks.insert(), records)
+            record_rejects(connection, self.id, None, found)
+            entry = require_staging(self._ledger.lock(connection, self.id))
+            entry.update(
+                connection,
+                chunks=self._chunks,
+                rows=entry.rows + sum(map(len, numbered.values())) + len(found),
+                rows_rejected=entry.rows_rejected + len(found),
+            )
+
+
+def require_staging(entry: Entry) -> Entry:
+    if entry.state != "staging":
+        raise SourceError(f"import {entry.id} was cancelled while its source was being read")
+    return entry
+
+
+def _batched(items: Iterable[Rows | Reject]) -> Iterator[list[Rows | Reject]]:
+    batch: list[Rows | Reject] = []
+    size = 0
+    for item in items:
+        batch.append(item)
+        size += item.data.nbytes if isinstance(item, Rows) else len(item.text)
+        if size >= _BATCH_BYTES or len(batch) >= _BATCH_ITEMS:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch

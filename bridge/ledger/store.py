@@ -1,0 +1,125 @@
+"""Where staged chunks wait: in the ledger's database, or in a folder or bucket."""
+
+import abc
+import contextlib
+import os
+from collections.abc import Iterator, Mapping
+
+import sqlalchemy as sa
+
+from bridge.database.engine import Database
+from bridge.errors import ServiceError, UsageError, missing_extra
+from bridge.ledger.schema import payloads
+from bridge.redact import describe, redact
+
+# Well under MariaDB's default limit on a statement, in which bytes may take twice their size.
+_PART_BYTES = 4 * 2**20
+
+
+class Store(abc.ABC):
+    name: str | None = None  # as the ledger records it
+
+    @abc.abstractmethod
+    def put(self, connection: sa.Connection, import_id: str, chunks: Mapping[int, bytes]) -> None: ...
+
+    @abc.abstractmethod
+    def get(self, import_id: str, number: int) -> bytes: ...
+
+    @abc.abstractmethod
+    def drop_all(self, import_id: str) -> None: ...
+
+    def drop_with_commit(self, connection: sa.Connection, import_id: str, number: int) -> None:  # noqa: B027
+        """For a store that takes part in the chunk's transaction."""
+
+    def drop_after_commit(self, import_id: str, number: int) -> None:  # noqa: B027
+        """For a store that does not."""
+
+
+class DatabaseStore(Store):
+    _ONE = (payloads.c.import_id == sa.bindparam("id")) & (payloads.c.number == sa.bindparam("chunk"))
+    _GET = sa.select(payloads.c.data).where(_ONE).order_by(payloads.c.part)
+    _DROP = payloads.delete().where(_ONE)
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def put(self, connection: sa.Connection, import_id: str, chunks: Mapping[int, bytes]) -> None:
+        parts = [
+            {"import_id": import_id, "number": number, "part": part, "data": data[at : at + _PART_BYTES]}
+            for number, data in chunks.items()
+            for part, at in enumerate(range(0, len(data), _PART_BYTES))
+        ]
+        connection.execute(payloads.insert(), parts)
+
+    def get(self, import_id: str, number: int) -> bytes:
+        with self._database.transaction(reading=True) as connection:
+            data = b"".join(connection.scalars(self._GET, {"id": import_id, "chunk": number}))
+        if not data:
+            raise ServiceError(f"the staged chunk is missing from {payloads.name}")
+        return data
+
+    def drop_all(self, import_id: str) -> None:
+        with self._database.transaction() as connection:
+            connection.execute(payloads.delete().where(payloads.c.import_id == import_id))
+
+    def drop_with_commit(self, connection: sa.Connection, import_id: str, number: int) -> None:
+        connection.execute(self._DROP, {"id": import_id, "chunk": number})
+
+
+class FileStore(Store):
+    def __init__(self, url: str) -> None:
+        import fsspec
+
+        try:
+            self._files, self._root = fsspec.url_to_fs(url, use_listings_cache=False)
+        except ImportError as error:
+            if url.startswith("s3"):
+                raise missing_extra("a store on S3", "s3") from None
+            raise UsageError(f"store_url {redact(url)}: {describe(error)}") from None
+        except ValueError as error:
+            raise UsageError(f"store_url {redact(url)}: {describe(error)}") from None
+        self._is_local = "file" in self._files.protocol
+        if "memory" in self._files.protocol:
+            raise UsageError("store_url must be a folder or a bucket: workers cannot share memory://")
+        self.name = self._root if self._is_local else redact(url)
+
+    def put(self, connection: sa.Connection, import_id: str, chunks: Mapping[int, bytes]) -> None:
+        with self._translated_errors():
+            if not self._is_local:
+                self._files.pipe({self._path(import_id, number): data for number, data in chunks.items()})
+                return
+            self._files.makedirs(f"{self._root}/{import_id}", exist_ok=True)
+            for number, data in chunks.items():
+                with self._files.open(self._path(import_id, number), "wb") as file:
+                    file.write(data)
+                    file.flush()
+                    os.fsync(file.fileno())  # the ledger is about to say that it is there
+
+    def get(self, import_id: str, number: int) -> bytes:
+        with self._translated_errors():
+            return bytes(self._files.cat_file(self._path(import_id, number)))
+
+    def drop_all(self, import_id: str) -> None:
+        with self._translated_errors(), contextlib.suppress(FileNotFoundError):
+            # Listed and removed one by one: `rm` would read brackets in the folder's name as a pattern.
+            for path in self._files.ls(f"{self._root}/{import_id}", detail=False):
+                with contextlib.suppress(FileNotFoundError):
+                    self._files.rm_file(path)
+            if self._is_local:
+                self._files.rmdir(f"{self._root}/{import_id}")
+
+    def drop_after_commit(self, import_id: str, number: int) -> None:
+        with self._translated_errors(), contextlib.suppress(FileNotFoundError):
+            self._files.rm_file(self._path(import_id, number))
+
+    def _path(self, import_id: str, number: int) -> str:
+        return f"{self._root}/{import_id}/{number}.chunk"
+
+    @contextlib.contextmanager
+    def _translated_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except FileNotFoundError as error:
+            raise ServiceError(f"the store {self.name} lacks {describe(error)}") from error
+        except Exception as error:  # each file system has errors of its own
+            raise ServiceError(f"the store {self.name} failed: {describe(error)}") from error

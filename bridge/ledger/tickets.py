@@ -1,0 +1,102 @@
+"""Issuing tickets. An import keeps only a few out at a time, and each claim lets the next ones go."""
+
+import itertools
+from collections.abc import Iterable, Sequence
+
+import sqlalchemy as sa
+
+from bridge.backends.base import Ticket
+from bridge.ledger.entry import Entry, Step
+from bridge.ledger.schema import Row, chunks
+
+_OWN = chunks.c.import_id == sa.bindparam("id")
+_OUT = (
+    sa.select(chunks.c.state, chunks.c.ticket_chunk, chunks.c.delivery)
+    .where(_OWN, (chunks.c.state == "queued") | (chunks.c.state == "running"))
+    .distinct()
+)
+_DUE = (
+    sa.select(chunks.c.number, chunks.c.delivery)
+    .where(_OWN, chunks.c.state == "waiting", chunks.c.due_at <= sa.bindparam("now"))
+    .order_by(chunks.c.number)
+    .limit(sa.bindparam("most"))
+)
+UPDATE_CHUNK = chunks.update().where(_OWN, chunks.c.number == sa.bindparam("chunk"))
+
+
+def issue(connection: sa.Connection, entry: Entry, ahead: int) -> list[Ticket]:
+    """Mark as queued, and return, what may be sent now. `entry` is locked."""
+    if not ahead or entry.finished_at is not None or entry.sealed_at is None:
+        return []
+    room = _room(connection, entry, ahead)
+    if room <= 0:
+        return []
+    size = entry.limits.chunks_per_run
+    due = connection.execute(_DUE, {"id": entry.id, "now": entry.now, "most": room * size}).all()
+    if entry.state != "running":
+        due = [row for row in due if row.number == Step.ON_FAILURE]
+    packs = [due[at : at + size] for at in range(0, len(due), size)]
+    tickets = [
+        Ticket(entry.id, pack[0].number, max(r.delivery for r in pack) + 1, tuple(r.number for r in pack))
+        for pack in packs
+    ]
+    if tickets:
+        queued = {
+            "id": entry.id,
+            "state": "queued",
+            "sent_at": entry.now,
+            "due_at": entry.now + entry.lease_seconds,
+        }
+        connection.execute(
+            UPDATE_CHUNK,
+            [
+                {**queued, "chunk": number, "ticket_chunk": ticket.chunk, "delivery": ticket.delivery}
+                for ticket in tickets
+                for number in ticket.chunks
+            ],
+        )
+    return tickets
+
+
+def _room(connection: sa.Connection, entry: Entry, ahead: int) -> int:
+    out = connection.execute(_OUT, {"id": entry.id}).all()
+    total = len({(row.ticket_chunk, row.delivery) for row in out})
+    running = sum(row.state == "running" for row in out)
+    queued = total - running
+    # The window grows with the workers, and is filled in batches once half of it is gone.
+    window = ahead + running
+    room = window - queued if queued <= window // 2 else 0
+    cap = entry.limits.max_in_flight
+    return room if cap is None else min(room, cap - total)
+
+
+def take_back(connection: sa.Connection, tickets: Iterable[Ticket], due_at: float) -> None:
+    """Have the chunks of tickets that were lost or never sent wait for new ones."""
+    for ticket in tickets:
+        connection.execute(
+            chunks.update()
+            .where(
+                chunks.c.import_id == ticket.import_id,
+                chunks.c.number.in_(ticket.chunks),
+                chunks.c.delivery == ticket.delivery,
+                chunks.c.state == "queued",
+            )
+            .values(state="waiting", due_at=due_at)
+        )
+
+
+def take_back_all(connection: sa.Connection, entry: Entry) -> None:
+    queued = chunks.update().where(entry.own_chunks, chunks.c.state == "queued")
+    connection.execute(queued.values(state="waiting", due_at=0))
+
+
+def as_sent(import_id: str, queued: Sequence[Row]) -> dict[Ticket, float]:
+    """The tickets that these queued chunks are on, and when each was sent."""
+
+    def ticket_of(row: Row) -> tuple[int, int, float]:
+        return row.ticket_chunk, row.delivery, row.sent_at
+
+    return {
+        Ticket(import_id, first, delivery, tuple(sorted(row.number for row in pack))): sent_at
+        for (first, delivery, sent_at), pack in itertools.groupby(sorted(queued, key=ticket_of), ticket_of)
+    }

@@ -1,0 +1,95 @@
+"""Waiting for an import: showing its progress, helping it heal, and saying when nobody works on it."""
+
+import contextlib
+import logging
+import time
+from multiprocessing.process import BaseProcess
+
+from bridge.backends import Backend
+from bridge.dispatch import HEAL_INTERVAL_SECONDS, Dispatcher
+from bridge.errors import BridgeError, ServiceError
+from bridge.ledger import presence, queries
+from bridge.ledger.entry import Entry
+from bridge.ledger.ledger import Ledger
+from bridge.progress import Progress
+
+log = logging.getLogger("bridge")
+
+OUTAGE_SECONDS = 120  # how long the database may be away before waiting is given up
+_SILENCE_SECONDS = 3
+_REPEAT_SECONDS = 60
+
+
+class Waiter:
+    def __init__(
+        self, ledger: Ledger, import_id: str, backend: Backend | None, pool: BaseProcess | None
+    ) -> None:
+        self._ledger = ledger
+        self._id = import_id
+        self._pool = pool
+        self._dispatcher = Dispatcher(ledger, backend) if backend and not backend.needs_caller else None
+        self._began = self._heard_at = self._healed_at = self._moved_at = time.monotonic()
+        self._chunks_done = 0
+        self._said: dict[str, float] = {}
+
+    def wait(self, timeout: float | None, show_progress: bool) -> None:
+        try:
+            with contextlib.closing(Progress(enabled=show_progress)) as progress:
+                while not self._has_ended(progress):
+                    waited = time.monotonic() - self._began
+                    if timeout is not None and waited >= timeout:
+                        raise TimeoutError(f"import {self._id} is still running after {timeout:g} s")
+                    time.sleep(min(0.02 + waited / 100, 0.5))
+        except KeyboardInterrupt:
+            if self._pool:
+                self._pool.terminate()  # it finishes the chunks in hand
+            raise
+        finally:
+            if self._dispatcher:
+                self._dispatcher.backend.close()
+        if self._pool:
+            self._pool.join()
+
+    def _has_ended(self, progress: Progress) -> bool:
+        try:
+            entry = self._ledger.read(self._id)
+            self._heard_at = time.monotonic()
+            progress.show(entry.rows_done + entry.rows_rejected, entry.rows)
+            if entry.finished_at is not None:
+                return True
+            if entry.stalled and not (self._pool and self._pool.is_alive()):
+                # Under the lock, since on SQLite a long write keeps a live caller from renewing.
+                with self._ledger.locked(self._id) as (_, entry):
+                    return entry.stalled
+            if self._dispatcher and self._heard_at - self._healed_at >= HEAL_INTERVAL_SECONDS:
+                self._healed_at = self._heard_at
+                self._look_after(self._dispatcher, entry)
+        except ServiceError as error:
+            if time.monotonic() - self._heard_at > OUTAGE_SECONDS:
+                raise
+            self._say(f"still waiting, though {error}")
+        return False
+
+    def _look_after(self, dispatcher: Dispatcher, entry: Entry) -> None:
+        if not dispatcher.serves(entry):
+            return
+        dispatcher.heal(self._id)
+        now = time.monotonic()
+        if entry.chunks_done != self._chunks_done:
+            self._chunks_done, self._moved_at = entry.chunks_done, now
+        elif now - self._moved_at > _SILENCE_SECONDS:
+            self._moved_at = now
+            if not queries.any_running(self._ledger, self._id):
+                try:
+                    reason = dispatcher.backend.explain_silence(
+                        bool(presence.alive(self._ledger, entry.route))
+                    )
+                except BridgeError as error:
+                    reason = str(error)
+                if reason:
+                    self._say(reason)
+
+    def _say(self, message: str) -> None:
+        if time.monotonic() - self._said.get(message, -_REPEAT_SECONDS) >= _REPEAT_SECONDS:
+            self._said[message] = time.monotonic()
+            log.warning("import %s: %s", self._id, message)
