@@ -35,7 +35,7 @@ lint: .venv/.has-all ## check style, types and the import rules
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/lint-imports --no-cache
+	$(BIN)/lint-imports --no-cache --no-logo
 
 format: .venv/.has-all ## mend what ruff can
 	$(BIN)/ruff check --fix-only .
