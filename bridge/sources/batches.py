@@ -1,0 +1,54 @@
+"""Small helpers for building `Rows`."""
+
+import array
+from collections.abc import Iterable, Sequence
+
+import pyarrow as pa
+
+from bridge.rows import Kind, Rows
+from bridge.sources.base import Source, excerpt
+from bridge.sources.options import past
+
+_SINGLE_COLUMNS = {
+    Kind.LINES: ("line", pa.string()),
+    Kind.JSON: ("json", pa.string()),
+    Kind.VALUES: ("value", pa.binary()),
+}
+
+
+def integers(numbers: Iterable[int]) -> pa.Array:
+    packed = numbers if isinstance(numbers, array.array) else array.array("q", numbers)
+    return pa.Array.from_buffers(pa.int64(), len(packed), [None, pa.py_buffer(packed)])
+
+
+def make_rows(kind: Kind, data: pa.Table, places: Iterable[int]) -> Rows:
+    return Rows(kind, data, pa.chunked_array([integers(places)]))
+
+
+def single_column(kind: Kind, cells: Sequence[str | bytes], places: Iterable[int]) -> Rows:
+    name, type = _SINGLE_COLUMNS[kind]
+    return make_rows(kind, pa.Table.from_arrays([pa.array(cells, type)], [name]), places)
+
+
+def name_columns(given: Sequence[str], source: Source) -> list[str]:
+    """Sets `source.columns`, with a distinct name for each empty or repeated one."""
+    if len(given) > source.options.max_columns:
+        raise source.refusal(f"its {len(given):,} columns are {past(source.options, 'max_columns')}")
+    taken = set(given)
+    names: dict[str, None] = {}
+    changes = []
+    for number, name in enumerate(given, 1):
+        if not name or name in names:
+            stem = name or f"column_{number}"
+            copy, name = 1, stem
+            while name in taken:
+                copy += 1
+                name = f"{stem}_{copy}"
+            taken.add(name)
+            changes.append(f"column {number} is called {excerpt(name)}")
+        names[name] = None
+    if changes:
+        more = f" and {len(changes) - 5} more" if len(changes) > 5 else ""
+        source.warnings.append(f"some column names are empty or repeated, so {', '.join(changes[:5])}{more}")
+    source.columns = list(names)
+    return source.columns

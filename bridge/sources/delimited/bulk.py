@@ -1,0 +1,195 @@
+"""The fast path: Arrow parses long stretches whose quoting is regular, with no Python object per row."""
+
+import array
+import functools
+import re
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from bridge.report import Reject
+from bridge.rows import Kind, Rows
+from bridge.sources.batches import integers
+from bridge.sources.delimited.splitter import Splitter
+from bridge.sources.grid.records import Batch, Shape
+from bridge.sources.text import Cursor, after_last_line, count_lines
+
+_ONE, _ZERO = pa.scalar(1, pa.int64()), pa.scalar(0, pa.int32())
+_NARROW = 8  # columns
+
+
+class BulkParser:
+    """Gives what `Splitter` and `Shape.batch` would, or declines."""
+
+    def __init__(self, splitter: Splitter, shape: Shape) -> None:
+        self._splitter = splitter
+        self._shape = shape
+        dialect = splitter.dialect
+        self._quote = dialect.quote.encode()
+        self._names = [str(number) for number in range(shape.width)]
+        self._as_text = pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(self._names, pa.string()), check_utf8=False, null_values=[]
+        )
+        # Arrow takes a misplaced or unclosed quote without a word, so it sees only what this matches.
+        self._regular = re.compile(
+            rb"[^%(q)b]*+(?:(?>(?<![^%(d)b\r\n])%(q)b[^%(q)b]*+(?:%(q)b%(q)b[^%(q)b]*+)*+%(q)b(?![^%(d)b\r\n]))"
+            rb"[^%(q)b]*+)*+"
+            % {b"q": re.escape(self._quote or b'"'), b"d": re.escape(dialect.delimiter.encode())}
+        )
+
+    def regular_end(self, cursor: Cursor, most_bytes: int) -> int:
+        """Where the run of whole, regularly quoted records at `cursor` ends."""
+        data, start = cursor.data, cursor.start
+        end = after_last_line(data, start, min(cursor.end, start + most_bytes))
+        if not self._quote or data.find(self._quote, start, end) < 0:
+            return end
+        regular = self._regular.match(data, start, end)
+        stop = regular.end() if regular else start
+        end = after_last_line(data, start, stop)
+        # An odd number of quotes since a line end puts that line end inside a field.
+        while data.count(self._quote, end, stop) % 2:
+            stop = data.rfind(self._quote, start, end)
+            end = after_last_line(data, start, stop)
+        return end
+
+    def parse(self, cursor: Cursor, end: int) -> Batch | None:
+        """Takes the records up to `end`, or returns None and leaves `cursor` where it is."""
+        if self._is_unsafe(cursor.data, cursor.start, end):
+            return None
+        table, uneven = self._read(pa.py_buffer(cursor.data).slice(cursor.start, end - cursor.start))
+        count = len(self._shape.names)
+        columns = [
+            column.combine_chunks() if column.num_chunks != 1 else column.chunk(0) for column in table.columns
+        ]
+        if not len(table) or self._needs_a_closer_look(columns):
+            return None
+        has_quotes = bool(self._quote) and cursor.data.find(self._quote, cursor.start, end) >= 0
+        blank = _blank_rows(columns)
+        if blank is not None and has_quotes and count == 1:
+            return None
+        heights = _heights(columns if has_quotes else [], len(table))
+        # Arrow skipped the uneven rows, so their lines are added to the place of the row after them.
+        skipped = array.array("q", bytes(8 * (len(table) + 1)))
+        for seen, (number, raw) in enumerate(uneven):
+            skipped[number - 1 - seen] += count_lines(raw)
+        steps = pc.add(pa.concat_arrays([integers([cursor.line]), heights]), integers(skipped))
+        places = pc.cumulative_sum(steps)
+        sorted_out = self._reject(uneven, skipped, places)
+        if sorted_out is None:
+            return None
+        rejects, gaps = sorted_out
+        data = pa.Table.from_arrays(columns[:count], self._shape.names)
+        rows = Rows(Kind.TEXT, data, pa.chunked_array([places.slice(0, len(table))]))
+        cursor.start, cursor.line = end, places[-1].as_py()
+        return self._without_blanks(Batch(rows, rejects), blank, gaps)
+
+    def _is_unsafe(self, data: bytes, start: int, end: int) -> bool:
+        if data.startswith(b"\xef\xbb\xbf", start):  # Arrow would drop it
+            return True
+        if self._shape.width <= _NARROW:
+            return False
+        # Arrow makes a full row of each empty line, which in a wide table could fill the memory.
+        lines = max(
+            data.count(b"\n", start, end), data.find(b"\r", start, end) >= 0 and data.count(b"\r", start, end)
+        )
+        return lines * self._shape.width > (end - start) * _NARROW
+
+    def _read(self, block: pa.Buffer) -> tuple[pa.Table, list[tuple[int, bytes]]]:
+        """The table, and the number and text of each record with another number of fields."""
+        uneven = []
+
+        def set_aside(row: Any) -> str:
+            uneven.append((row.number, row.text.encode() + b"\n"))
+            return "skip"
+
+        dialect = self._splitter.dialect
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(block),
+            pyarrow.csv.ReadOptions(column_names=self._names, use_threads=False, block_size=block.size + 1),
+            pyarrow.csv.ParseOptions(
+                delimiter=dialect.delimiter,
+                quote_char=dialect.quote or False,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            self._as_text,
+        )
+        return table, uneven
+
+    def _needs_a_closer_look(self, columns: list[pa.Array]) -> bool:
+        """Whether some row has text past the last column, or may repeat the header."""
+        count, header = len(self._shape.names), self._shape.header
+        if any(_content(column) for column in columns[count:]):
+            return True
+        if header is None or count < 2:
+            return False
+        same = pc.equal(columns[1], pa.scalar(header.cells[1], pa.string()))
+        return bool(same.true_count and pc.ends_with(columns[0].filter(same), header.cells[0]).true_count)
+
+    def _reject(
+        self, uneven: list[tuple[int, bytes]], skipped: "array.array[int]", places: pa.Array
+    ) -> tuple[list[Reject], list[int]] | None:
+        """The rejects and the positions that follow a blank record; None if one is a row after all."""
+        rejects, gaps = [], []
+        after_gap = self._splitter.after_gap
+        lines = memoryview(places.buffers()[1])[: 8 * len(places)].cast("q")
+        try:
+            for seen, (number, raw) in enumerate(uneven):
+                position = number - 1 - seen
+                cursor = Cursor(raw, 0, len(raw), lines[position] - skipped[position])
+                skipped[position] -= count_lines(raw)
+                record = next(self._splitter.records(cursor, len(raw)), None)
+                if record is None:
+                    gaps.append(position)
+                elif self._shape.fits(record.cells):
+                    return None
+                else:
+                    rejects.append(self._shape.misfit(record))
+        finally:
+            self._splitter.after_gap = after_gap
+        return rejects, gaps
+
+    def _without_blanks(self, batch: Batch, blank: pa.Array | None, gaps: list[int]) -> Batch:
+        gaps = [0] * self._splitter.after_gap + gaps
+        if blank is not None:
+            kept = pc.invert(blank)
+            kept_before = pc.cumulative_sum(pa.concat_arrays([integers([0]), kept.cast(pa.int64())]))
+            positions = pa.concat_arrays([integers(gaps), pc.indices_nonzero(blank).cast(pa.int64())])
+            distinct = kept_before.take(positions).unique().sort()
+            gaps = [*distinct[:100].to_pylist(), distinct[-1].as_py()]
+            batch.rows = Rows(Kind.TEXT, batch.rows.data.filter(kept), batch.rows.places.filter(kept))
+        self._splitter.after_gap = len(batch.rows) in gaps
+        batch.after_gaps = sorted(set(gaps) - {len(batch.rows)})
+        return batch
+
+
+def _content(column: pa.Array) -> bytes:
+    """All of a freshly parsed column's text, joined."""
+    _, offsets, data = column.buffers()
+    size = memoryview(offsets)[: 4 * (len(column) + 1)].cast("i")[-1]
+    return bytes(memoryview(data)[:size]) if size else b""
+
+
+def _heights(columns: list[pa.Array], length: int) -> pa.Array:
+    """How many lines each row takes."""
+    counts = []
+    for column in columns:
+        content = _content(column)
+        if b"\n" in content:
+            counts.append(pc.count_substring(column, "\n"))
+        if b"\r" in content:
+            counts.append(pc.subtract(pc.count_substring(column, "\r"), pc.count_substring(column, "\r\n")))
+    return functools.reduce(pc.add, counts, pa.repeat(_ONE, length))
+
+
+def _blank_rows(columns: list[pa.Array]) -> pa.Array | None:
+    blank = None
+    for column in columns:
+        empty = pc.or_(pc.equal(pc.binary_length(column), _ZERO), pc.ascii_is_space(column))
+        blank = empty if blank is None else pc.and_(blank, empty)
+        if not blank.true_count:
+            return None
+    return blank

@@ -1,0 +1,99 @@
+"""Works out the delimiter and the header's line from the start of a file."""
+
+import contextlib
+import itertools
+import re
+from dataclasses import dataclass
+
+from bridge.errors import SourceError
+from bridge.sources.base import Source
+from bridge.sources.delimited.splitter import Dialect, Splitter
+from bridge.sources.grid.header import SAMPLE_RECORDS, find_header, usual_width
+from bridge.sources.grid.records import Record
+from bridge.sources.options import named
+from bridge.sources.text import Cursor
+
+# Rarest in ordinary text first, which settles a tie.
+_DELIMITERS = "\t|;,"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """The start of the file in one dialect."""
+
+    dialect: Dialect
+    skipped: list[Record]
+    table: list[Record]  # from the header on
+    has_stray_quotes: bool
+
+    @property
+    def agreeing(self) -> int:
+        """How many records speak for this delimiter."""
+        if not self.table or len(self.table[0].cells) < 2:
+            return 0
+        width = usual_width(self.table)
+        count = sum(len(record.cells) == width for record in self.table)
+        if not self.skipped:
+            return count + (len(self.table[0].cells) != width)
+        # Otherwise the odd comma in a file of one column would make titles of the lines above it.
+        is_table = count * 2 > len(self.table) and (count > 1 or self.table[0].after_gap)
+        return count + (len(self.table[0].cells) != width) if is_table else 0
+
+
+def sample(head: bytes, line: int, splitter: Splitter) -> list[Record]:
+    """The first records. A fault ends them, and is raised when the file is read in earnest."""
+    records: list[Record] = []
+    with contextlib.suppress(SourceError):
+        records += itertools.islice(
+            splitter.records(Cursor(head, 0, len(head), line), len(head)), SAMPLE_RECORDS
+        )
+    return records
+
+
+def choose_reading(head: bytes, line: int, declared: str | None, source: Source) -> Reading:
+    if delimiter := source.options.delimiter or declared:
+        return _read(head, line, delimiter, source)
+    is_tsv = source.decisions["format"] == "tsv"
+    default = "\t" if is_tsv else ","
+    readings = [_read(head, line, mark, source) for mark in _DELIMITERS if mark.encode() in head]
+    if is_tsv:
+        tabbed = [reading for reading in readings if reading.dialect.delimiter == "\t" and reading.agreeing]
+        readings = tabbed or [reading for reading in readings if not reading.skipped]
+    readings = sorted((reading for reading in readings if reading.agreeing), key=_merit, reverse=True)
+    if not readings:
+        return _read(head, line, default, source, has_titles=False)
+    best = readings[0]
+    if len(readings) > 1 and _merit(readings[1])[:2] == _merit(best)[:2]:
+        source.warnings.append(
+            f"line {best.table[0].line} and those below split evenly at {best.dialect.delimiter!r} (used) "
+            f"and at {readings[1].dialect.delimiter!r}; set {named('delimiter')} to confirm or change that"
+        )
+    return best
+
+
+def _merit(reading: Reading) -> tuple[int, bool, int]:
+    return reading.agreeing, not reading.has_stray_quotes, len(reading.table[0].cells)
+
+
+def _read(head: bytes, line: int, delimiter: str, source: Source, has_titles: bool = True) -> Reading:
+    options = source.options
+    quote = "" if options.quote == "none" else options.quote
+
+    def attempt(trim_spaces: bool) -> Reading:
+        splitter = Splitter(Dialect(delimiter, quote, trim_spaces), source)
+        records = sample(head, line, splitter)
+        position = find_header(records) if records and has_titles and options.header_line is None else 0
+        has_strays = splitter.first_stray_quote is not None
+        return Reading(splitter.dialect, records[:position], records[position:], has_strays)
+
+    if options.trim_spaces is None and delimiter != " " and f"{delimiter} ".encode() in head:
+        trimmed = attempt(True)
+        if trimmed.table and _has_space_after_each(trimmed.table[0].text, delimiter, quote):
+            return trimmed
+    return attempt(bool(options.trim_spaces))
+
+
+def _has_space_after_each(text: str, delimiter: str, quote: str) -> bool:
+    outside_quotes = "x".join(text.split(quote)[::2]) if quote else text
+    followers = re.findall(f"{re.escape(delimiter)}(?=(.))", outside_quotes.rstrip(delimiter))
+    return set(followers) == {" "}

@@ -1,0 +1,139 @@
+"""Reads a CSV or TSV file: its preamble, its header, then its rows, in bulk wherever that is safe."""
+
+import re
+from collections.abc import Iterator
+
+from bridge.report import Reject
+from bridge.rows import Rows
+from bridge.sources.base import Source
+from bridge.sources.delimited.dialect import choose_reading, sample
+from bridge.sources.delimited.splitter import UNCLOSED, Dialect, Splitter
+from bridge.sources.grid.doubts import checked_rows
+from bridge.sources.grid.header import shape_of, warn_of_skipped
+from bridge.sources.grid.records import Batch, Record, Shape
+from bridge.sources.options import named
+from bridge.sources.rejects_file import is_rejects_header, read_rejects
+from bridge.sources.streams import Stream
+from bridge.sources.text import Text, count_lines
+
+HEAD_BYTES = 2**17
+BULK_BYTES = 2**14  # a shorter stretch is split sooner than Arrow is set up for it
+_SEP_LINE = re.compile(rb'"?sep=([^\r\n\0\x80-\xff])"?[,;\t ]*(?:\r\n?|\n)', re.IGNORECASE)
+_MARKUP = re.compile(rb"\s*<(?:!doctype|html|\?xml)\b", re.IGNORECASE)
+_LINE = re.compile(rb"[^\r\n]*+(?:\r\n?|\n)")
+
+
+def read_delimited(stream: Stream, source: Source) -> Iterator[Rows | Reject]:
+    text = Text(stream, source)
+    splitter = Splitter(_read_preamble(text, source), source)
+    has_header = source.options.header_line != 0
+    header = next(_records(text, splitter, source), None) if has_header else None
+    _check_header(header, source)
+    splitter.keeps_quoted_blanks = header is not None and len(header.cells) == 1
+    below = sample(_head(text, source), text.line, Splitter(splitter.dialect, source))
+    if header and is_rejects_header(header.cells):
+        yield from read_rejects(header, _records(text, splitter, source), source)
+    elif header or below:
+        shape = shape_of(header, below, source)
+        splitter.keeps_quoted_blanks = len(shape.names) == 1
+        yield from checked_rows(_batches(text, splitter, shape, source), shape, below, source)
+    elif first := next(_records(text, splitter, source), None):
+        raise source.refusal("the first row is too far down, or too long, to count its fields", first.line)
+    if splitter.first_stray_quote:
+        source.warnings.append(
+            f"line {splitter.first_stray_quote} has a quote that does not enclose its field; "
+            "such quotes were kept as text"
+        )
+
+
+def _head(text: Text, source: Source) -> bytes:
+    """Enough of what comes next to judge by, however long its lines are."""
+    size = HEAD_BYTES
+    while count_lines((head := text.peek(size)).strip()) < 20:
+        if size > source.options.max_row_bytes or len(text.data) - text.start <= size:
+            break
+        size *= 4
+    return head
+
+
+def _read_preamble(text: Text, source: Source) -> Dialect:
+    """Settles the dialect, and moves `text` on to the header."""
+    options = source.options
+    start = text.peek(HEAD_BYTES)
+    if _MARKUP.match(start or text.data):
+        raise source.refusal("this is a web page or XML, not a table; export or download it again", 1)
+    declared = _SEP_LINE.match(start)
+    _skip_to(text, max(options.header_line or 1, 2 if declared else 1))
+    reading = choose_reading(
+        _head(text, source), text.line, declared[1].decode() if declared else None, source
+    )
+    if reading.skipped:
+        first, last, header = reading.skipped[0], reading.skipped[-1], reading.table[0]
+        warn_of_skipped(
+            first.line, last.line, first.text.rstrip(reading.dialect.delimiter), header.line, source
+        )
+        _skip_to(text, header.line)
+    dialect = reading.dialect
+    source.decisions.update(delimiter=dialect.delimiter, quote=options.quote, trim_spaces=dialect.trim_spaces)
+    return dialect
+
+
+def _skip_to(text: Text, line: int) -> None:
+    while text.line < line:
+        if found := _LINE.match(text.data, text.start, text.end):
+            text.start, text.line = found.end(), text.line + 1
+        elif not text.extend():
+            return
+
+
+def _check_header(header: Record | None, source: Source) -> None:
+    wanted = source.options.header_line
+    if wanted and (header.line != wanted if header else wanted > 1):
+        raise source.refusal(f"{named('header_line')} names this line, but it holds no header", wanted)
+    if header and "\0" in header.text:
+        cause = (
+            f"the header holds NUL bytes; if this is text at all, set {named('encoding')}, say to utf-16-le"
+        )
+        raise source.refusal(cause, header.line)
+    source.decisions["header_line"] = header.line if header else 0
+
+
+def _read_on(text: Text, splitter: Splitter, source: Source) -> bool:
+    """Called when the window has no whole record left. False at the end of the file."""
+    is_open = text.start < text.end
+    if text.extend(f", or, if a quote was left open here, {UNCLOSED}" if is_open else ""):
+        return True
+    if is_open:
+        raise source.refusal(
+            f"a quote opens here and is never closed; {UNCLOSED}", splitter.line_of_open_quote(text)
+        )
+    return False
+
+
+def _records(text: Text, splitter: Splitter, source: Source) -> Iterator[Record]:
+    while True:
+        yield from splitter.records(text, text.end)
+        if not _read_on(text, splitter, source):
+            return
+
+
+def _batches(text: Text, splitter: Splitter, shape: Shape, source: Source) -> Iterator[Batch]:
+    bulk = None
+    # No row in a stretch can be past the limit if the stretch is not.
+    most_bytes = min(2**21, source.options.max_row_bytes)
+    while True:
+        start = end = text.start
+        if text.end - start >= BULK_BYTES and not splitter.dialect.trim_spaces:
+            from bridge.sources.delimited.bulk import BulkParser
+
+            bulk = bulk or BulkParser(splitter, shape)
+            end = bulk.regular_end(text, most_bytes)
+            if end - start >= BULK_BYTES and (batch := bulk.parse(text, end)) is not None:
+                yield batch
+                continue
+        # Splits a little past an irregular place, or all of a stretch that was declined.
+        until = max(end, start + BULK_BYTES * (16 if splitter.dialect.trim_spaces else 1))
+        if records := list(splitter.records(text, until)):
+            yield shape.batch(records)
+        if text.start == start and not _read_on(text, splitter, source):
+            return

@@ -1,0 +1,1 @@
+"""What CSV files and spreadsheets share: from records, as people lay them out, to rows."""

@@ -1,0 +1,103 @@
+"""Finds the header among a file's first records, and from it the shape of the rows."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from bridge.sources.base import Source, excerpt
+from bridge.sources.batches import name_columns
+from bridge.sources.grid.looks import column_looks, looks_like_data, looks_like_names
+from bridge.sources.grid.records import Record, Shape, is_blank
+from bridge.sources.options import named
+
+SAMPLE_RECORDS = 200
+
+
+def usual_width(records: Sequence[Record]) -> int:
+    """The commonest number of fields above one."""
+    widths = Counter(len(record.cells) for record in records if len(record.cells) > 1)
+    return widths.most_common(1)[0][0] if widths else 1
+
+
+def find_header(sample: Sequence[Record]) -> int:
+    """Its position in `sample`, below any titles, comments and export details."""
+    position = _below_details(sample) or _first_full(sample)
+    if position and _is_first_row(sample, position):
+        return position - 1
+    while sample[position].text.startswith("#") and _has_names_at(sample, position + 1):
+        position += 1
+    return position
+
+
+def _below_details(sample: Sequence[Record]) -> int:
+    """Lines such as "Exported by,Ana" can outnumber the rows, but an empty row parts them from the table."""
+    for position, record in enumerate(sample):
+        if record.filled > 2:
+            is_header = record.after_gap and record.filled == record.extent
+            outgrows = all(above.extent < record.extent for above in sample[:position])
+            if position and is_header and outgrows and not looks_like_data(record, sample[position + 1 :]):
+                return position
+            break
+    return 0
+
+
+def _first_full(sample: Sequence[Record]) -> int:
+    width = usual_width(sample)
+    usual = [record for record in sample if len(record.cells) == width]
+    most_filled = max((record.filled for record in usual), default=0)
+    extent = sorted(record.extent for record in usual)[len(usual) // 2] if usual else 0
+    for position, record in enumerate(sample):
+        is_wide = len(record.cells) >= max(extent, min(width, 2))
+        is_full = record.filled * 2 > most_filled or (record.extent == width == record.filled + 1)
+        is_comment = record.text.startswith("#") and len(record.cells) != width
+        if is_wide and is_full and not (is_comment and _has_names_below(sample, position)):
+            return position
+    return 0
+
+
+def _has_names_below(sample: Sequence[Record], position: int) -> bool:
+    return position + 1 < len(sample) and not looks_like_data(sample[position + 1], sample[position + 2 :])
+
+
+def _is_first_row(sample: Sequence[Record], position: int) -> bool:
+    """Whether the record above is a header that is merely short or has unnamed columns."""
+    above, record, below = sample[position - 1], sample[position], sample[position + 1 :]
+    if looks_like_data(record, below):
+        return True
+    could_be_header = above.filled > 1 and not record.after_gap and not above.text.startswith("#")
+    return could_be_header and not column_looks(below) and not looks_like_data(above, [])
+
+
+def _has_names_at(sample: Sequence[Record], position: int) -> bool:
+    return position < len(sample) and looks_like_names(
+        sample[position].cells, column_looks(sample[position + 1 :])
+    )
+
+
+def shape_of(
+    header: Record | None, below: Sequence[Record], source: Source, *, padded: bool = False
+) -> Shape:
+    """Names the source's columns. Unnamed ones at the end are dropped if `below` has nothing in them."""
+    widths = Counter(len(record.cells) for record in below)
+    width = widths.most_common(1)[0][0] if widths else 0
+    if header is None:
+        given = [f"column_{number + 1}" for number in range(width)]
+        return Shape(name_columns(given, source), None, width, padded)
+    count = max(
+        [header.extent, *(record.extent for record in below if len(record.cells) == len(header.cells))]
+    )
+    names = name_columns([cell.strip() for cell in header.cells[:count]], source)
+    ending_empty = sum(len(record.cells) == width and is_blank(record.cells[count:]) for record in below)
+    if width < count or ending_empty * 2 <= len(below):
+        width = len(header.cells)
+    elif width > len(header.cells) and ending_empty < 3 and not all(r.extent == count for r in below):
+        # Too few rows to tell a closing delimiter from an unquoted one that shifted the cells.
+        width = len(header.cells)
+    return Shape(names, header, width, padded)
+
+
+def warn_of_skipped(first: int, last: int, text: str, header_line: int, source: Source) -> None:
+    lines = f"line {first}" if first == last else f"lines {first} to {last}"
+    source.warnings.append(
+        f"skipped {lines} ({excerpt(text)}) and took line {header_line} as the header; "
+        f"set {named('header_line')} to confirm or change that"
+    )

@@ -1,0 +1,101 @@
+"""Records as they stand in a file, and the shape that they must have to be rows."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from bridge.report import Reject
+from bridge.rows import Kind, Rows
+from bridge.sources.batches import make_rows
+
+SPACES = " \t\n\r\v\f"
+
+
+class Record(NamedTuple):
+    line: int
+    cells: list[str]
+    text: str
+    after_gap: bool = False  # an empty row comes just before it
+
+    @property
+    def filled(self) -> int:
+        return sum(1 for cell in self.cells if cell.strip(SPACES))
+
+    @property
+    def extent(self) -> int:
+        """Its width without the empty cells at its end."""
+        width = len(self.cells)
+        while width and is_blank(self.cells[width - 1 : width]):
+            width -= 1
+        return width
+
+
+def is_blank(cells: list[str]) -> bool:
+    return not "".join(cells).strip(SPACES)
+
+
+@dataclass
+class Batch:
+    """A stretch of the file."""
+
+    rows: Rows
+    rejects: list[Reject]
+    after_gaps: list[int] = field(default_factory=list)  # positions in `rows` that follow an empty row
+
+    def __len__(self) -> int:
+        return len(self.rows) + len(self.rejects)
+
+
+@dataclass(frozen=True)
+class Shape:
+    names: list[str]
+    header: Record | None
+    width: int  # of most records; more than `names` where they end in a delimiter
+    padded: bool = False  # any number of empty cells may follow the last column, as in a spreadsheet
+
+    def fits(self, cells: list[str]) -> bool:
+        """A stray empty field at the end does not pass: it is what an unquoted delimiter leaves behind."""
+        count = len(self.names)
+        if len(cells) == count:
+            return self.padded or self.width == count or bool(cells[-1])
+        expected = self.padded or len(cells) in (self.width, self.header and len(self.header.cells))
+        return len(cells) > count and expected and is_blank(cells[count:])
+
+    def repeats_header(self, cells: list[str]) -> bool:
+        if self.header is None or len(self.names) < 2 or cells[1] != self.header.cells[1]:
+            return False
+        # Files that were joined end to end bring their byte-order marks along.
+        row = [cells[0].removeprefix("\ufeff"), *cells[1 : len(self.names)]]
+        return row == self.header.cells[: len(self.names)]
+
+    def misfit(self, record: Record) -> Reject:
+        count = len(record.cells)
+        found = f"{count} field{'s' * (count != 1)}"
+        origin = f"the header on line {self.header.line}" if self.header else "the table"
+        reason = f"it has {found} where {origin} has {len(self.names)}"
+        if count == len(self.names):
+            reason = f"it has {found} where the other rows, which end in a delimiter, have {self.width}"
+            return Reject(record.line, record.text, reason, record.cells[:-1])
+        return Reject(record.line, record.text, reason, record.cells)
+
+    def batch(self, records: Iterable[Record]) -> Batch:
+        rows: list[list[str]] = []
+        places, rejects, after_gaps = [], [], []
+        for record in records:
+            if not self.fits(record.cells):
+                rejects.append(self.misfit(record))
+            elif self.repeats_header(record.cells):
+                cells = dict(zip(self.names, record.cells, strict=False))
+                rejects.append(Reject(record.line, record.text, "it repeats the header", cells))
+            else:
+                if record.after_gap:
+                    after_gaps.append(len(rows))
+                rows.append(record.cells)
+                places.append(record.line)
+        columns = zip(*rows, strict=False) if rows else [()] * len(self.names)
+        arrays = [pa.array(cells, pa.string()) for _, cells in zip(self.names, columns, strict=False)]
+        return Batch(
+            make_rows(Kind.TEXT, pa.Table.from_arrays(arrays, self.names), places), rejects, after_gaps
+        )

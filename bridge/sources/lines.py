@@ -1,0 +1,72 @@
+"""Files with one row to a line: plain text and JSON Lines."""
+
+import itertools
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import NoReturn
+
+from bridge.report import Reject
+from bridge.rows import Kind, Rows
+from bridge.sources.base import Source
+from bridge.sources.batches import single_column
+from bridge.sources.options import past
+from bridge.sources.streams import Stream
+from bridge.sources.text import Text
+
+_ALL_BUT_BRACKETS = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?|[^"\[\]{}]++')
+
+
+def read_lines(stream: Stream, source: Source) -> Iterator[Rows | Reject]:
+    text = Text(stream, source)
+    source.columns = ["line"] if source.kind is Kind.LINES else []
+    limit = source.options.max_row_bytes
+    while text.extend():
+        lines = text.data[text.start : text.end].splitlines()
+        places = range(text.line, text.line + len(lines))
+        if text.end - text.start > limit:
+            for place, line in zip(places, lines, strict=True):
+                if len(line) > limit:
+                    raise text.too_long(place)
+        text.start, text.line = text.end, places.stop
+        if source.kind is Kind.JSON:
+            yield from json_rows(zip(places, map(bytes.decode, lines), strict=True), source)
+        elif lines:
+            yield single_column(Kind.LINES, lines, places)
+
+
+def json_rows(lines: Iterable[tuple[int, str]], source: Source) -> Iterator[Rows | Reject]:
+    """The valid documents, after a reject for each other line that is not blank."""
+    documents, places = [], []
+    limit = source.options.max_json_depth
+    for place, line in lines:
+        if len(line) > limit and line.count("[") + line.count("{") > limit and _deeper_than(limit, line):
+            raise source.refusal(f"this JSON is nested {past(source.options, 'max_json_depth')}", place)
+        try:
+            _parse(line)
+        except json.JSONDecodeError as error:
+            if place == 1 and line.strip() in ("[", "{", "[{"):
+                cause = "this is one JSON document over many lines; JSON Lines has one value to a line"
+                raise source.refusal(cause, place) from None
+            if line.strip():
+                problem = error.msg.removesuffix(" at")
+                yield Reject(place, line, f"not valid JSON: {problem} at character {error.pos + 1}")
+        except ValueError as error:
+            yield Reject(place, line, f"not valid JSON: {str(error).partition(';')[0]}")
+        else:
+            documents.append(line)
+            places.append(place)
+    if documents:
+        yield single_column(Kind.JSON, documents, places)
+
+
+def _no_constant(name: str) -> NoReturn:
+    raise ValueError(f"{name} is not a JSON number; write null")
+
+
+_parse = json.JSONDecoder(parse_constant=_no_constant).decode
+
+
+def _deeper_than(limit: int, line: str) -> bool:
+    steps = (1 if bracket in "[{" else -1 for bracket in _ALL_BUT_BRACKETS.sub("", line))
+    return any(depth > limit for depth in itertools.accumulate(steps))

@@ -1,0 +1,31 @@
+"""Chooses the reader for whatever the caller gave as a source."""
+
+import os
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from bridge.errors import UsageError
+from bridge.sources.base import Source
+from bridge.sources.files import FileSource
+from bridge.sources.locations import locate
+from bridge.sources.objects import ObjectSource, is_arrow
+from bridge.sources.options import ReadOptions
+
+
+def open_source(
+    source: object, options: ReadOptions, storage_options: Mapping[str, Any] | None = None
+) -> Source:
+    """Checks that `source` is there and can be read, and reads none of its rows."""
+    if isinstance(source, str | os.PathLike):
+        return FileSource(locate(os.fsdecode(source), storage_options or {}), options)
+    if is_arrow(source):
+        return ObjectSource([source], options)
+    if _is_iterable(source) and not isinstance(source, bytes | bytearray | memoryview | Mapping):
+        return ObjectSource(source, options)  # type: ignore[arg-type]
+    raise UsageError(
+        f"a source is a path, a URL, an iterable of rows or Arrow data, not {type(source).__name__}"
+    )
+
+
+def _is_iterable(source: object) -> bool:
+    return isinstance(source, Iterable) or hasattr(type(source), "__getitem__")

@@ -1,0 +1,80 @@
+"""How a source is read, and how large it may be."""
+
+from dataclasses import dataclass
+
+from bridge.errors import UsageError
+from bridge.options import option, require_count
+
+FORMATS = ("csv", "tsv", "lines", "jsonl", "parquet", "xlsx")
+_DEEPEST_JSON = 500  # Python's own parser gives up not far beyond
+_LONGEST_ROW = 2**29  # a batch, which may hold a few, must fit Arrow's 32-bit offsets
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    format: str | None = option(None, f"one of {', '.join(FORMATS)} (default: from the file's extension)")
+    encoding: str = option("utf-8", "the encoding of a text file, such as cp1252 or utf-16")
+    delimiter: str | None = option(None, "the character between fields, or 'tab' (default: worked out)")
+    quote: str = option('"', "the character around fields, or 'none' where quotes are plain text")
+    trim_spaces: bool | None = option(
+        None, "drop spaces around fields (default: if the header has one after each delimiter)", bool
+    )
+    header_line: int | None = option(
+        None, "the line that names the columns, or 0 for none (default: worked out)", int
+    )
+    footer_rows: int | None = option(None, "rows to leave out at the end, such as totals", int)
+    sheet: str | None = option(None, "the name of a workbook's sheet (default: the first visible one)")
+    max_row_bytes: int = option(16 * 2**20, "refuse a source with a longer row", int)
+    max_columns: int = option(1500, "refuse a source with more columns", int)
+    max_json_depth: int = option(100, "refuse JSON that is nested deeper", int)
+    max_unpacked_bytes: int = option(16 * 2**30, "refuse a compressed file that unpacks to more", int)
+    max_chunk_bytes: int = option(256 * 2**20, "refuse a source that makes a larger chunk", int)
+    max_chunks: int = option(1_000_000, "refuse a source that makes more chunks", int)
+
+    def __post_init__(self) -> None:
+        if self.format is not None and self.format not in FORMATS:
+            raise UsageError(f"format must be one of {', '.join(FORMATS)}, not {self.format!r}")
+        try:
+            "a".encode(self.encoding)
+        except (LookupError, TypeError, ValueError):
+            raise UsageError(f"encoding {self.encoding!r} is unknown; try utf-8, cp1252 or utf-16") from None
+        self._check_dialect()
+        if self.sheet is not None and not isinstance(self.sheet, str):
+            raise UsageError(f"sheet must be a sheet's name, not {self.sheet!r}")
+        for name in ("header_line", "footer_rows"):
+            if getattr(self, name) is not None:
+                require_count(name, getattr(self, name), 0)
+        for name in ("max_columns", "max_unpacked_bytes", "max_chunk_bytes", "max_chunks"):
+            require_count(name, getattr(self, name))
+        for name, most in (("max_row_bytes", _LONGEST_ROW), ("max_json_depth", _DEEPEST_JSON)):
+            require_count(name, getattr(self, name))
+            if getattr(self, name) > most:
+                raise UsageError(f"{name} can be at most {most:,}, not {getattr(self, name):,}")
+
+    def _check_dialect(self) -> None:
+        if self.delimiter in ("tab", "\\t"):
+            object.__setattr__(self, "delimiter", "\t")
+        if self.delimiter is not None and not _is_mark(self.delimiter):
+            raise UsageError(f"delimiter must be one ASCII character or 'tab', not {self.delimiter!r}")
+        if self.quote != "none" and not (_is_mark(self.quote) and self.quote not in " \t,;|"):
+            raise UsageError(f"quote must be one ASCII quotation mark or 'none', not {self.quote!r}")
+        if self.delimiter == self.quote:
+            raise UsageError(f"delimiter and quote cannot both be {self.quote!r}")
+        if self.trim_spaces is not None and not isinstance(self.trim_spaces, bool):
+            raise UsageError(f"trim_spaces must be True or False, not {self.trim_spaces!r}")
+        if self.trim_spaces and self.delimiter == " ":
+            raise UsageError("trim_spaces cannot be used where the delimiter is a space")
+
+
+def _is_mark(value: object) -> bool:
+    return isinstance(value, str) and len(value) == 1 and value.isascii() and value not in "\r\n\0"
+
+
+def named(name: str) -> str:
+    """An option as a message names it, for callers and for the command line."""
+    return f"{name} (--{name.replace('_', '-')})"
+
+
+def past(options: ReadOptions, limit: str) -> str:
+    """The end of a message about input that is too large."""
+    return f"past the limit of {getattr(options, limit):,}; raise {named(limit)}"

@@ -1,0 +1,39 @@
+"""Parquet files."""
+
+from collections.abc import Iterator
+from typing import IO
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from bridge.redact import describe
+from bridge.rows import Rows
+from bridge.sources.arrow import BATCH_ROWS, typed_rows
+from bridge.sources.base import Source
+from bridge.sources.streams import check_unpacked_size
+
+_BATCH_BYTES = 2**23
+
+
+def read_parquet(file: IO[bytes], source: Source) -> Iterator[Rows]:
+    return typed_rows(_batches(file, source), source)
+
+
+def _batches(file: IO[bytes], source: Source) -> Iterator[pa.RecordBatch]:
+    count = 0
+    try:
+        parquet = pq.ParquetFile(file, buffer_size=2**16, pre_buffer=False, page_checksum_verification=True)
+        groups = [parquet.metadata.row_group(number) for number in range(parquet.num_row_groups)]
+        check_unpacked_size(source, sum(group.total_byte_size for group in groups))
+        yield pa.RecordBatch.from_pylist([], schema=parquet.schema_arrow)
+        for number, group in enumerate(groups):
+            fitting = _BATCH_BYTES * group.num_rows // max(group.total_byte_size, 1)
+            for batch in parquet.iter_batches(min(fitting + 1, BATCH_ROWS), [number], use_threads=False):
+                batch.validate(full=True)  # Parquet's reader lets text through that is not UTF-8
+                count += len(batch)
+                yield batch
+    except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
+        place = f" after row {count}" if count else ""
+        raise source.refusal(
+            f"it is not Parquet, or is cut short or damaged{place}: {describe(error)}"
+        ) from None

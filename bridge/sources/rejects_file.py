@@ -1,0 +1,110 @@
+"""The CSV of rejects: safe to open in a spreadsheet, and read back once it is mended.
+
+Our two columns come first, so that surplus fields can run on to the right. A spreadsheet pads every
+row to one width, so a missing or surplus empty field is written as a marker, which a mend removes.
+"""
+
+import csv
+import itertools
+import json
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TextIO
+
+from bridge.report import Reject
+from bridge.rows import Kind, Rows
+from bridge.sources.base import Source
+from bridge.sources.batches import name_columns, single_column
+from bridge.sources.grid.records import Record, Shape
+from bridge.sources.lines import json_rows
+
+_OWN_COLUMNS = ["reject_line", "reject_reason"]
+_WHOLE_ROW = {Kind.LINES: "reject_text", Kind.JSON: "reject_json"}
+_MISSING, _SURPLUS = "<missing field>", "<surplus field>"
+# What a spreadsheet would run or rewrite. Leading apostrophes count in, so that escaping can be undone.
+_UNSAFE = re.compile(
+    r"'*+(?:[\t\r\n]|\s*+[-=+@\uff1d\uff0b\uff0d\uff20]"
+    rf"|(?:0\d+|\d{{12,}}|\d+[eE]\d+|\d\d?[-/]\d\d?|{_MISSING}|{_SURPLUS})\Z)"
+)
+_BATCH_RECORDS = 256
+
+
+def write_rejects(out: TextIO, rejects: Iterable[Reject], columns: Sequence[str], kind: Kind) -> None:
+    """A file should be opened with `newline=""`, and as utf-8-sig for Excel's sake."""
+    if kind in _WHOLE_ROW:
+        _write(out, rejects, [_WHOLE_ROW[kind]])
+    elif columns:
+        _write(out, rejects, columns)
+    else:
+        # Rows from Python have no fixed columns, and the header must name those of them all.
+        names: dict[str, None] = {}
+        with tempfile.TemporaryFile("w+", encoding="ascii") as spool:
+            for reject in rejects:
+                cells = reject.cells if isinstance(reject.cells, dict) else {"value": reject.text}
+                names.update(dict.fromkeys(cells))
+                print(json.dumps([reject.line, "", reject.reason, cells]), file=spool)
+            spool.seek(0)
+            _write(out, (Reject(*json.loads(line)) for line in spool), list(names))
+
+
+def _write(out: TextIO, rejects: Iterable[Reject], columns: Sequence[str]) -> None:
+    # All in quotes, so that a spreadsheet that splits at semicolons finds no formula inside a cell.
+    writer = csv.writer(out, quoting=csv.QUOTE_ALL)
+    writer.writerow([*_OWN_COLUMNS, *map(_escape, columns)])
+    for reject in rejects:
+        if isinstance(reject.cells, dict) and columns[0] not in _WHOLE_ROW.values():
+            cells = [_escape(reject.cells.get(name, "")) for name in columns]
+        else:
+            cells = list(map(_escape, reject.cells if isinstance(reject.cells, list) else [reject.text]))
+            cells[len(columns) :] = [cell if cell.strip() else _SURPLUS for cell in cells[len(columns) :]]
+            cells += [_MISSING] * (len(columns) - len(cells))
+        writer.writerow([reject.line, _escape(reject.reason), *cells])
+
+
+def _escape(cell: str) -> str:
+    cell = cell.encode(errors="backslashreplace").decode()
+    return "'" + cell if _UNSAFE.match(cell) else cell
+
+
+def _unescape(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _UNSAFE.match(cell) else cell
+
+
+def is_rejects_header(cells: Sequence[str]) -> bool:
+    return list(cells[: len(_OWN_COLUMNS)]) == _OWN_COLUMNS
+
+
+def read_rejects(header: Record, records: Iterator[Record], source: Source) -> Iterator[Rows | Reject]:
+    own = len(_OWN_COLUMNS)
+    names = name_columns([_unescape(cell) for cell in header.cells[own : header.extent]], source)
+    source.kind = next((kind for kind, name in _WHOLE_ROW.items() if names == [name]), Kind.TEXT)
+    source.columns = {Kind.LINES: ["line"], Kind.JSON: []}.get(source.kind, names)
+    source.decisions["rejects_file"] = True
+    shape = Shape(names, None, len(names), padded=True)
+    while some := list(itertools.islice(records, _BATCH_RECORDS)):
+        mended = []
+        for record in some:
+            cells = record.cells[own : max(record.extent, own + len(names))]
+            if len(cells) == len(names) and _MISSING not in cells and _SURPLUS not in cells:
+                mended.append(record._replace(cells=list(map(_unescape, cells))))
+            else:
+                yield _unmended(record, cells, len(names))
+        if source.kind is Kind.JSON:
+            yield from json_rows(((record.line, record.cells[0]) for record in mended), source)
+        elif mended and source.kind is Kind.LINES:
+            yield single_column(
+                Kind.LINES, [each.cells[0] for each in mended], (each.line for each in mended)
+            )
+        elif mended:
+            yield shape.batch(mended).rows
+
+
+def _unmended(record: Record, cells: list[str], count: int) -> Reject:
+    fields = ["" if cell == _SURPLUS else _unescape(cell) for cell in cells if cell != _MISSING]
+    reason = (
+        f"it still does not fit the {count} columns; fill or clear each {_MISSING}, "
+        f"and remove each {_SURPLUS} and whatever is past the last column"
+    )
+    # One more, or the next file of rejects would show a row whose marker only moved as mended.
+    return Reject(record.line, record.text, reason, fields + [""] * (len(fields) == count))

@@ -1,0 +1,125 @@
+"""A moving window of whole lines over a text file, as valid UTF-8."""
+
+import array
+import codecs
+import contextlib
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from bridge.errors import SourceError
+from bridge.sources.base import Source
+from bridge.sources.options import named, past
+from bridge.sources.streams import Stream
+
+BLOCK_BYTES = 2**20
+
+
+def count_lines(data: bytes) -> int:
+    """Line ends in `data`: LF, CRLF and a lone CR."""
+    count = data.count(b"\n")
+    return count + data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else count
+
+
+def after_last_line(data: bytes, start: int, end: int) -> int:
+    """The position after the last line end in `data[start:end]`, or `start`. Never splits a CRLF."""
+    if end > start and data[end - 1 : end + 1] == b"\r\n":
+        end -= 1
+    feed = data.rfind(b"\n", start, end)
+    return max(feed + 1, data.rfind(b"\r", max(feed, start), end) + 1, start)
+
+
+@dataclass
+class Cursor:
+    """Whole lines in `data[start:end]`, of which the first is `line`."""
+
+    data: bytes
+    start: int
+    end: int
+    line: int
+
+
+class Text(Cursor):
+    """The lines not yet taken. Whoever takes some moves `start` and `line` on."""
+
+    def __init__(self, stream: Stream, source: Source) -> None:
+        super().__init__(b"", 0, 0, 1)
+        self._stream = stream
+        self._source = source
+        self._begun = self._ended = False
+        self._encoding = codecs.lookup(source.options.encoding).name.removesuffix("-sig")
+        self._decoder = None if self._encoding == "utf-8" else codecs.getincrementaldecoder(self._encoding)()
+        source.decisions["encoding"] = self._encoding
+
+    def extend(self, advice: str = "") -> bool:
+        """Read on, since no whole row is left in the window. False at the end of the file."""
+        if self._ended:
+            return False
+        if len(self.data) - self.start > self._source.options.max_row_bytes + len(b"\r\n"):
+            raise self.too_long(self.line, advice)
+        self._read()
+        return True
+
+    def peek(self, size: int) -> bytes:
+        """The whole lines within the next `size` bytes."""
+        while not self._ended and len(self.data) - self.start <= size + 1:
+            self._read()
+        return self.data[
+            self.start : after_last_line(self.data, self.start, min(self.start + size, self.end))
+        ]
+
+    def too_long(self, line: int, advice: str = "") -> SourceError:
+        cause = f"this row's bytes are {past(self._source.options, 'max_row_bytes')}{advice}"
+        return self._source.refusal(cause, line)
+
+    def _read(self) -> None:
+        held, checked = self.data[self.start :], self.end - self.start
+        # Doubling keeps the work linear when one row is many blocks long.
+        block = self._stream.read(max(BLOCK_BYTES, len(held)))
+        self._ended = not block
+        data = held + self._to_utf8(block, held)
+        if not self._begun and not codecs.BOM_UTF8[:2].startswith(data):
+            data, self._begun = data.removeprefix(codecs.BOM_UTF8), True
+        if self._ended and data and not data.endswith((b"\n", b"\r")):
+            data += b"\n"
+        # A CR at the very end may be half of a CRLF.
+        undecided = not self._ended and data.endswith(b"\r")
+        self.data, self.start, self.end = data, 0, after_last_line(data, 0, len(data) - undecided)
+        self._check(checked)
+
+    def _to_utf8(self, block: bytes, held: bytes) -> bytes:
+        if self._decoder is None:
+            return block
+        _, mode = self._decoder.getstate()
+        try:
+            return self._decoder.decode(block, final=not block).encode()
+        except UnicodeDecodeError as error:
+            self._decoder.setstate((b"", mode))
+            self._decoder.errors = "ignore"
+            with contextlib.suppress(UnicodeError):
+                held += self._decoder.decode(error.object[: error.start]).encode()
+            raise self._undecodable(held, f"byte 0x{error.object[error.start]:02X}") from None
+        except UnicodeError:
+            raise self._undecodable(held, "the text") from None
+
+    def _check(self, start: int) -> None:
+        if self.line == 1 and b"\0" in self.data[: min(self.end, 2)]:
+            raise self._undecodable(b"", "a NUL byte at the start")
+        # Arrow checks several times faster than Python decodes.
+        offsets = pa.py_buffer(array.array("q", [start, self.end]))
+        text = pa.Array.from_buffers(pa.large_string(), 1, [None, offsets, pa.py_buffer(self.data)])
+        try:
+            text.validate(full=True)
+        except pa.ArrowInvalid:
+            try:
+                self.data[: self.end].decode()
+            except UnicodeDecodeError as error:
+                what = f"byte 0x{self.data[error.start]:02X}"
+                raise self._undecodable(self.data[: error.start], what) from None
+
+    def _undecodable(self, before: bytes, what: str) -> SourceError:
+        return self._source.refusal(
+            f"{what} is not {self._encoding} text; set {named('encoding')} to the file's own, "
+            "such as cp1252, utf-16 or utf-16-le",
+            self.line + count_lines(before),
+        )

@@ -1,0 +1,193 @@
+"""Excel workbooks. Cells become text as in a CSV: numbers with a decimal point, dates as ISO 8601."""
+
+import contextlib
+import csv
+import datetime as dt
+import decimal
+import io
+import itertools
+import re
+import warnings
+from collections.abc import Iterator
+from typing import IO, Any
+
+import openpyxl
+
+from bridge.errors import BridgeError
+from bridge.redact import describe
+from bridge.report import Reject
+from bridge.rows import Rows
+from bridge.sources.base import Source, excerpt
+from bridge.sources.grid.doubts import checked_rows
+from bridge.sources.grid.header import SAMPLE_RECORDS, find_header, shape_of, warn_of_skipped
+from bridge.sources.grid.records import Record, is_blank
+from bridge.sources.options import named, past
+from bridge.sources.rejects_file import is_rejects_header, read_rejects
+from bridge.sources.streams import check_unpacked_size, open_zip
+
+_BATCH_RECORDS = 500
+_OLD_OR_LOCKED = b"\xd0\xcf\x11\xe0"
+_UNCOMPUTED = re.compile(
+    rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f\b[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
+)
+_ESCAPED_CONTROL = re.compile(r"_x(00[01][0-9A-F])_")
+
+
+def read_xlsx(file: IO[bytes], source: Source) -> Iterator[Rows | Reject]:
+    _check_package(file, source)
+    with _translated_errors(source):
+        book = openpyxl.load_workbook(file, read_only=True, data_only=True, keep_links=False)
+    with contextlib.closing(book):
+        with _translated_errors(source):
+            sheet = _choose_sheet(book, source)
+            _check_formulas(file, sheet, source)
+        yield from _read_table(_records(sheet, source), source)
+
+
+@contextlib.contextmanager
+def _translated_errors(source: Source, line: int | None = None) -> Iterator[None]:
+    try:
+        # openpyxl warns of styles and extensions that it would lose on saving.
+        with warnings.catch_warnings(action="ignore", category=UserWarning):
+            yield
+    except BridgeError:
+        raise
+    except Exception as error:  # whatever its XML, zip or number parsing met
+        raise source.refusal(f"it is no workbook, or a damaged one: {describe(error)}", line) from None
+
+
+def _check_package(file: IO[bytes], source: Source) -> None:
+    start = file.read(4)
+    if start == _OLD_OR_LOCKED:
+        raise source.refusal("this workbook has a password or the old .xls format; save it as a plain .xlsx")
+    if not start.startswith(b"PK"):
+        raise source.refusal(f"this is no workbook; if it is text, set {named('format')} to csv")
+    with open_zip(file, source) as archive:
+        parts = archive.infolist()
+    check_unpacked_size(source, sum(part.file_size for part in parts))
+    # Sheets are streamed, but these are held in memory.
+    held = sum(part.file_size for part in parts if re.fullmatch(r"(xl/)?[^/]+\.xml", part.filename))
+    if held > source.options.max_chunk_bytes:
+        raise source.refusal(f"the bytes of its shared text are {past(source.options, 'max_chunk_bytes')}")
+
+
+def _choose_sheet(book: Any, source: Source) -> Any:
+    wanted = source.options.sheet
+    for sheet in book.worksheets:
+        sheet.reset_dimensions()  # some programs state too small a size, and the rest would be lost
+    if wanted is None:
+        visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"] or book.worksheets
+        sheets = [sheet for sheet in visible if any(map(any, sheet.values))] or visible[:1]
+    else:
+        sheets = [sheet for sheet in book.worksheets if sheet.title.casefold() == wanted.casefold()]
+    if not sheets:
+        raise source.refusal(
+            f"it has no sheet {wanted!r}; set {named('sheet')} to one of {_titles(book.worksheets)}"
+        )
+    if len(sheets) > 1:
+        source.warnings.append(
+            f"read the sheet {excerpt(sheets[0].title)} and not {_titles(sheets[1:])}; "
+            f"set {named('sheet')} to confirm or change that"
+        )
+    source.decisions["sheet"] = sheets[0].title
+    return sheets[0]
+
+
+def _titles(sheets: list[Any]) -> str:
+    return ", ".join(excerpt(sheet.title) for sheet in sheets[:10]) + ", ..." * (len(sheets) > 10)
+
+
+def _check_formulas(file: IO[bytes], sheet: Any, source: Source) -> None:
+    """openpyxl gives a formula that was saved without its result as an empty cell."""
+    with open_zip(file, source) as archive, archive.open(sheet._worksheet_path) as xml:
+        tail = b""
+        while block := xml.read(2**20):
+            if b"<f" in (window := tail + block) and (found := _UNCOMPUTED.search(window)):
+                source.warnings.append(
+                    f"cell {found[1].decode()} holds a formula with no saved result; such cells were read "
+                    "as empty; open the workbook in a spreadsheet and save it"
+                )
+                return
+            tail = window[-(2**14) :]
+
+
+def _records(sheet: Any, source: Source) -> Iterator[Record]:
+    options = source.options
+    rows = enumerate(sheet.iter_rows(), 1)
+    line, after_gap = 0, False
+    while True:
+        with _translated_errors(source, line + 1):
+            line, row = next(rows, (0, ()))
+            cells = [_as_text(cell) for cell in row]
+        if not line:
+            return
+        if is_blank(cells):
+            after_gap = True
+            continue
+        del cells[Record(line, cells, "").extent :]
+        spelled = io.StringIO()
+        csv.writer(spelled).writerow(cells)
+        text = spelled.getvalue().removesuffix("\r\n")
+        if len(cells) > options.max_columns:
+            raise source.refusal(f"this row's cells are {past(options, 'max_columns')}", line)
+        if len(text.encode()) > options.max_row_bytes:
+            raise source.refusal(f"this row's bytes are {past(options, 'max_row_bytes')}", line)
+        yield Record(line, cells, text, after_gap)
+        after_gap = False
+
+
+def _as_text(cell: Any) -> str:
+    match value := cell.value:
+        case None:
+            return ""
+        case str():
+            return _ESCAPED_CONTROL.sub(lambda code: chr(int(code[1], 16)), value)
+        case bool():
+            return "TRUE" if value else "FALSE"
+        case int() | float():
+            # Excel keeps 15 digits; any further ones of a fraction are binary noise.
+            number = decimal.Decimal(int(value) if value % 1 == 0 and abs(value) < 2**63 else f"{value:.15g}")
+            digits = f"{number:f}"
+            shown = re.sub(r'[\\"]', "", cell.number_format or "")
+            if digits.isdigit() and re.fullmatch(r"0+(?:-0+)*", shown):  # a postcode or another padded code
+                padded = iter(digits.zfill(shown.count("0")))
+                return re.sub("0", lambda _: next(padded), shown) + "".join(padded)
+            return digits
+        case dt.datetime():
+            is_date = value.time() == dt.time() and "h" not in cell.number_format.lower()
+            return value.date().isoformat() if is_date else value.isoformat(" ")
+        case dt.timedelta():
+            minutes, seconds = divmod(abs(value).total_seconds(), 60)
+            sign = "-" * (value < dt.timedelta())
+            return f"{sign}{minutes // 60:02.0f}:{minutes % 60:02.0f}:{seconds:06.3f}".removesuffix(".000")
+    return str(value)
+
+
+def _read_table(records: Iterator[Record], source: Source) -> Iterator[Rows | Reject]:
+    wanted = source.options.header_line
+    records = itertools.dropwhile(lambda record: record.line < (wanted or 0), records)
+    sample = list(itertools.islice(records, SAMPLE_RECORDS))
+    if wanted and (sample[0].line != wanted if sample else wanted > 1):
+        raise source.refusal(f"{named('header_line')} names this line, but it holds no header", wanted)
+    if not sample:
+        return
+    width = max(len(record.cells) for record in sample)
+
+    def padded(record: Record) -> Record:
+        return record._replace(cells=record.cells + [""] * (width - len(record.cells)))
+
+    sample, records = list(map(padded, sample)), map(padded, records)
+    position = find_header(sample) if wanted is None and not is_rejects_header(sample[0].cells) else 0
+    if position:
+        warn_of_skipped(
+            sample[0].line, sample[position - 1].line, sample[0].text, sample[position].line, source
+        )
+    header, below = (None, sample) if wanted == 0 else (sample[position], sample[position + 1 :])
+    source.decisions["header_line"] = header.line if header else 0
+    records = itertools.chain(below, records)
+    if header and is_rejects_header(header.cells):
+        yield from read_rejects(header, records, source)
+        return
+    shape = shape_of(header, below, source, padded=True)
+    groups = iter(lambda: list(itertools.islice(records, _BATCH_RECORDS)), [])
+    yield from checked_rows(map(shape.batch, groups), shape, below, source)
