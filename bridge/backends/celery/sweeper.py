@@ -93,6 +93,11 @@ def sweeper_step(sweeper: Sweeper, queue_name: str) -> type:
                 worker.app.amqp.queues.add(queue_name)
             return sweeper
 
+        def register_with_event_loop(self, worker: Any, hub: Any) -> None:
+            # Celery looks for dead children every five seconds, by when a short lease has told less.
+            if hasattr(worker.pool, "maintain_pool"):
+                hub.call_repeatedly(HEAL_INTERVAL_SECONDS, worker.pool.maintain_pool)
+
         def terminate(self, worker: Any) -> None:
             sweeper.stop()
 
