@@ -72,7 +72,8 @@ class Rows:
         if self.kind in (Kind.LINES, Kind.JSON):
             return [(text, None) for text in self.data.column(0).to_pylist()]
         spelled: list[tuple[str, dict[str, str] | None]] = []
-        for row in self.to_list():
+        rows = self.to_list() if self.kind is Kind.VALUES else _printable(self.data).to_pylist()
+        for row in rows:
             if isinstance(row, dict):
                 cells = {str(name): "" if cell is None else str(cell) for name, cell in row.items()}
                 line = io.StringIO()
@@ -81,3 +82,17 @@ class Rows:
             else:
                 spelled.append((str(row), None))
         return spelled
+
+
+def _printable(table: pa.Table) -> pa.Table:
+    """With Arrow's own text for what Python cannot hold, such as nanoseconds or the year 10000."""
+    for index, column in enumerate(table.columns):
+        try:
+            column.to_pylist()
+        except (ValueError, OverflowError):
+            if pa.types.is_nested(column.type):
+                texts = pa.array([column.slice(row, 1).to_string() for row in range(len(column))])
+            else:
+                texts = column.cast(pa.string())
+            table = table.set_column(index, table.field(index).name, texts)
+    return table

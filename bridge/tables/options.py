@@ -94,7 +94,8 @@ def _types(given: object) -> dict[str, str] | None:
     for name, spelled in given.items():
         tidy = "".join(str(spelled).lower().split()).replace("decimal", "numeric")
         types[name] = _TYPE_ALIASES.get(tidy, tidy)
-        if not _TYPE.fullmatch(types[name]):
+        sizes = [int(size) for size in re.findall(r"\d{1,9}", tidy)]
+        if not _TYPE.fullmatch(types[name]) or sizes != sorted(sizes, reverse=True):
             raise UsageError(
                 f"types gives column {name!r} the unknown type {spelled!r}; "
                 f"use {_TYPE_NAMES.replace(' ', ', ')}, varchar(N) or numeric(P,S)"

@@ -1,16 +1,25 @@
-"""Decides, before any chunk is dispatched, where a source's columns go."""
+"""Decides, before any chunk is dispatched, where a source's columns go and how they are read."""
 
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
 
-from bridge.errors import UsageError
+from bridge.errors import SourceError, UsageError
 from bridge.rows import Rows
 from bridge.sources.base import Source
+from bridge.tables import fitting, names, shapes
+from bridge.tables.cells.base import Reading
+from bridge.tables.census import Census
+from bridge.tables.columns import Column, Table
+from bridge.tables.decisions import Decider, family_of
+from bridge.tables.dialects import catalog_of
+from bridge.tables.layout import Field, Layout
+from bridge.tables.names import Shape
 from bridge.tables.options import TableOptions
-from bridge.tables.target import Target
+from bridge.tables.stage import Stage
 
 
 @dataclass(frozen=True)
@@ -22,26 +31,143 @@ class Plan:
 
 class Planner:
     def __init__(self, connection: sa.Connection, table: str, options: TableOptions) -> None:
+        if not isinstance(table, str) or not table.strip():
+            raise UsageError(f"table must be a name, not {table!r}")
         if table.lower().startswith("bridge_"):
-            raise UsageError(f"the table {table!r} cannot be a target: bridge_ names are the ledger's")
-        if options.identity() or options.atomic:
-            raise UsageError("only a plain append is supported")
-        self._stored = {"version": 0, "schema": options.schema, "table": table}
-        self._names: dict[str, None] = {}
-        self.identity = f"{options.schema or sa.inspect(connection).default_schema_name}.{table}"
+            raise UsageError(f"{table!r} cannot be a target: names that begin with bridge_ are the ledger's")
+        catalog = catalog_of(connection)
+        self._options = options
+        self._database = catalog.database
+        self._schema, self._name = catalog.resolve(options.schema, table)
+        self.identity = json.dumps([catalog.folded(self._schema), catalog.folded(self._name)])
+        self._existing = catalog.read(self._schema, self._name)
+        self._census = Census(self._families, list(options.nulls or ()))
+        if self._existing:
+            fitting.check_mode(self._existing, options)
+        elif options.mode == "upsert" and not options.key:
+            raise UsageError(f"mode='upsert' needs key, since the table {table!r} does not exist yet")
+
+    def _families(self, shape: Shape, found: list[str]) -> dict[str, str | None]:
+        if self._existing is None:
+            return _given_families(found, self._options)
+        matched = names.match(self._existing, shape, found, self._database)
+        families = {name: matched[name].family if name in matched else "text" for name in found}
+        # SQLite's columns with no type take that of their values.
+        return {name: None if name in matched and not matched[name].sql else families[name] for name in found}
 
     def observe(self, source: Source, rows: Rows) -> None:
-        self._names.update(dict.fromkeys(rows.to_arrow().column_names))
+        is_first = not self._census.rows
+        self._census.observe(rows)
+        if is_first and self._existing and not shapes.has_records(rows):
+            shape, surveys = self._census.result(source)
+            fitting.fit(self._existing, shape, list(surveys), self._options, self._database)
 
     def has_rows(self, connection: sa.Connection) -> bool:
-        return Target(self._stored).has_rows(connection)
+        return catalog_of(connection).has_rows(self._schema, self._name)
 
     def prepare(self, connection: sa.Connection, source: Source, import_id: str) -> Plan:
-        if names := source.columns or list(self._names):
-            columns = [sa.Column(name, sa.Text) for name in names]
-            Target(self._stored).table(*columns).create(connection, checkfirst=True)
-        return Plan(self._stored, [], {})
+        catalog, options = catalog_of(connection), self._options
+        shape, surveys = self._census.result(source)
+        decider = Decider(source, surveys, options)
+        table = catalog.read(self._schema, self._name)
+        if table is None and self._existing:
+            raise UsageError(f"the table {self._name!r} was dropped while the source was read; run it again")
+        if self._census.rows and not surveys:
+            raise SourceError("the rows have no cells to load")
+        created = table is None and bool(surveys)
+        if created:
+            self._create(connection, shape, list(surveys), decider)
+            table = catalog.read(self._schema, self._name)
+        table = table or Table(self._schema, self._name, [])
+        matched: dict[str, Column] = {}
+        key: list[str] = []
+        warnings: list[str] = []
+        if surveys:
+            matched, key, warnings = fitting.fit(table, shape, list(surveys), options, self._database)
+            table = fitting.with_types(table, {c.name: surveys[name].types for name, c in matched.items()})
+        fields = [Field(name, c.name, decider.reading(name, c.family)) for name, c in matched.items()]
+        is_deferred = options.atomic or options.mode != "append"
+        stage = f"bridge_stage_{import_id}" if is_deferred else None
+        if stage:
+            Stage(stage).create(connection)
+        nulls = list(options.nulls or ())
+        layout = Layout(table, shape, fields, options.mode, key, nulls, options.allow_empty, stage)
+        warnings += decider.warnings + self._warnings_of_emptiness(created)
+        columns = {f.source: _decided(matched[f.source], f.reading) for f in fields}
+        return Plan(layout.stored(), warnings, {"table_created": created, "table_columns": columns})
+
+    def _create(self, connection: sa.Connection, shape: Shape, found: list[str], decider: Decider) -> None:
+        if isinstance(shape, int):
+            raise SourceError(
+                f"the rows are lists, with no names for the columns of a new table {self._name!r}; "
+                "create it first, or give dicts"
+            )
+        given = _given_types(found, self._options, strict=True)
+        types = {name: given.get(name) or decider.new_type(name) for name in found}
+        for name, type_name in types.items():
+            decider.reading(name, family_of(type_name))  # refuse now: MariaDB cannot take DDL back
+        key = [_source_column("key", name, found) for name in self._options.key or ()]
+        column = names.column_names(found, self._database)
+        catalog_of(connection).create(
+            self._schema,
+            self._name,
+            {column[name]: type_name for name, type_name in types.items()},
+            list(dict.fromkeys(column[name] for name in key)),
+        )
+
+    def _warnings_of_emptiness(self, created: bool) -> list[str]:
+        if self._census.rows:
+            return []
+        if created:
+            return [
+                f"with no rows to judge by, columns of the new table {self._name!r} are text unless in types"
+            ]
+        if self._options.mode == "replace" and not self._options.allow_empty:
+            return [
+                f"the table {self._name!r} keeps its rows, as the source has none; allow_empty empties it"
+            ]
+        return []
+
+
+def _decided(column: Column, reading: Reading) -> dict[str, str]:
+    told = {
+        "column": column.name,
+        "type": column.sql,
+        "decimal": reading.decimal,
+        "date_order": reading.date_order,
+    }
+    return {name: value for name, value in told.items() if value is not None}
+
+
+def _source_column(option: str, name: str, found: list[str]) -> str:
+    meant = names.find(name, found)
+    if meant is None:
+        raise UsageError(f"{option} names {name!r}, which is not among the source's {fitting.listed(found)}")
+    return meant
+
+
+def _given_types(found: list[str], options: TableOptions, *, strict: bool = False) -> dict[str, str]:
+    return {
+        _source_column("types", name, found): type_name
+        for name, type_name in (options.types or {}).items()
+        if strict or names.find(name, found) is not None
+    }
+
+
+def _given_families(found: list[str], options: TableOptions) -> dict[str, str | None]:
+    given = _given_types(found, options)
+    return {name: family_of(given[name]) if name in given else None for name in found}
 
 
 def preview_types(source: Source, batches: Iterable[Rows], options: TableOptions) -> dict[str, str]:
-    return {name: "text" for rows in batches for name in rows.to_arrow().column_names}
+    """The types that a new table would get, as `types` spells them."""
+    census = Census(lambda _, found: _given_families(found, options), list(options.nulls or ()))
+    for rows in batches:
+        census.observe(rows)
+    _, surveys = census.result(source)
+    decider = Decider(source, surveys, options)
+    given = _given_types(list(surveys), options, strict=True)
+    types = {name: given.get(name) or decider.new_type(name) for name in surveys}
+    for name, type_name in types.items():
+        decider.reading(name, family_of(type_name))
+    return {name: "numeric" if type_name == "wide" else type_name for name, type_name in types.items()}

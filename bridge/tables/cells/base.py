@@ -1,0 +1,93 @@
+"""What every converter does: pass clean cells a column at a time, and read only the others in Python."""
+
+from dataclasses import dataclass
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bridge.tables.columns import Column
+
+_MOST_SHOWN = 60
+
+
+class BadValue(Exception):
+    """Its message follows the value, as in: 'abc' is not a number."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How one column of a source is read."""
+
+    decimal: str | None = None  # None reads a point, and no comma
+    date_order: str | None = None  # None reads only dates that need none
+    short_years: bool = False
+    lossy: bool = False
+
+
+class Converter:
+    """By itself, leaves the reading to the database."""
+
+    def __init__(self, column: Column, reading: Reading) -> None:
+        self.column = column
+        self.reading = reading
+
+    def convert(self, cells: pa.Array) -> tuple[pa.Array, dict[int, str]]:
+        """The cells as the database must get them, and what is wrong at each position that is bad."""
+        tidy = self.respell(cells)
+        clean = self.clean(tidy)
+        if clean is None or not clean.false_count:
+            return tidy, {}
+        odd = pc.invert(clean).fill_null(False)
+        texts = cells.filter(odd).to_pylist()
+        good: dict[str, str | None] = {}
+        bad: dict[str, str] = {}
+        for text in set(texts):
+            try:
+                good[text] = self.read_cell(text)
+            except BadValue as error:
+                bad[text] = f"{shown(text)} {error}"
+        converted = pc.replace_with_mask(tidy, odd, pa.array(map(good.get, texts), pa.string()))
+        placed = zip(positions(odd), texts, strict=True) if bad else ()
+        return converted, {position: bad[text] for position, text in placed if text in bad}
+
+    def respell(self, cells: pa.Array) -> pa.Array:
+        """Make a common spelling clean."""
+        return cells
+
+    def clean(self, cells: pa.Array) -> pa.Array | None:
+        """Which cells need no reading; None for all of them."""
+        return matches(cells, r"[^\s\x00](?:[^\x00]*[^\s\x00])?")
+
+    def read_cell(self, text: str) -> str | None:
+        return self.read(stripped) if (stripped := text.strip()) else None
+
+    def read(self, text: str) -> str:
+        if "\0" in text:
+            raise BadValue("holds a NUL character")
+        return text
+
+    def lose(self, loss: str, remedy: str) -> None:
+        if not self.reading.lossy:
+            raise BadValue(f"{loss} in {self.column.sql}; allow_lossy {remedy}")
+
+
+def matches(cells: pa.Array, pattern: str) -> pa.Array:
+    return pc.match_substring_regex(cells, f"^(?:{pattern})$")
+
+
+def positions(mask: pa.Array) -> list[int]:
+    found: list[int] = pc.indices_nonzero(mask).to_pylist()
+    return found
+
+
+def joined(cells: pa.Array) -> bytes:
+    """All the cells' bytes, in which one search costs far less than a search of each cell."""
+    _, offsets, data = cells.buffers()
+    if data is None or not len(cells):
+        return b""
+    ends = memoryview(offsets).cast("B")[cells.offset * 4 : (cells.offset + len(cells) + 1) * 4].cast("i")
+    return bytes(data[ends[0] : ends[-1]])
+
+
+def shown(text: str) -> str:
+    return repr(text if len(text) <= _MOST_SHOWN else f"{text[:_MOST_SHOWN]}...")

@@ -1,0 +1,77 @@
+"""A table and its columns, described the same way for every database.
+
+Both are kept in stored plans: give a new field a default, and never rename one.
+"""
+
+import dataclasses
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Family = Literal[
+    "text", "integer", "decimal", "float", "boolean", "date", "time", "timestamp",
+    "uuid", "json", "binary", "array", "other",
+]  # fmt: skip
+
+# What becomes of a UTC offset: it is passed on; the value is moved to UTC, and keeps "+00:00" or
+# drops it; only an offset of zero can be dropped; the session's zone rules, so none can.
+Zone = Literal["kept", "marked_utc", "utc", "none", "session"]
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    sql: str  # the type as the database spells it
+    family: Family = "other"
+    required: bool = False  # NOT NULL
+    has_default: bool = False
+    numbered: bool = False  # identity, serial or auto-increment
+    generated: bool = False
+    cast: str = ""  # the type without its length, which a cast would cut a value to
+    length: int | None = None  # characters of text
+    labels: list[str] | None = None  # all the values of an enum
+    holds_nul: bool = True
+    makes_numbers: bool = False  # SQLite turns text that looks like a number into one
+    bits: int = 64  # of an integer or a float
+    unsigned: bool = False
+    precision: int | None = None
+    scale: int | None = None  # digits after the point, of a number or of a second
+    as_float: bool = False  # a decimal that SQLite keeps as a float
+    holds_nan: bool = False
+    zone: Zone = "none"
+    element: "Column | None" = None
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> "Column":
+        parts = dict(stored)
+        if "element" in parts:
+            parts["element"] = cls.from_stored(parts["element"])
+        return cls(**parts)
+
+    def stored(self) -> dict[str, Any]:
+        """Without the defaults, since a table may have 1,500 columns."""
+        told = {
+            f.name: value for f in dataclasses.fields(self) if (value := getattr(self, f.name)) != f.default
+        }
+        return told | {"element": self.element.stored()} if self.element else told
+
+
+@dataclass(frozen=True)
+class Table:
+    schema: str
+    name: str
+    columns: list[Column]
+    primary_key: list[str] = field(default_factory=list)
+    unique_keys: list[list[str]] = field(default_factory=list)  # those that an upsert can go by
+    referenced_by: list[str] = field(default_factory=list)  # other tables, through foreign keys
+    refers_to_itself: bool = False
+    rewrites_rows: bool = False  # a trigger may change a row before its constraints see it
+    takes_copy: bool = True
+
+    @classmethod
+    def from_stored(cls, stored: dict[str, Any]) -> "Table":
+        parts = dict(stored)
+        parts["columns"] = [Column.from_stored(column) for column in parts["columns"]]
+        return cls(**parts)
+
+    def stored(self) -> dict[str, Any]:
+        return vars(self) | {"columns": [column.stored() for column in self.columns]}

@@ -1,0 +1,142 @@
+"""COPY, and INSERT where COPY cannot do the job."""
+
+import contextlib
+import functools
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.csv
+
+from bridge.tables.batch import Batch
+from bridge.tables.cells.base import shown
+from bridge.tables.dialects import postgresql_probes as probes
+from bridge.tables.dialects.writer import Writer, sift
+
+# Arrow quotes all text, so only NULL is bare, and no cell can pass for the end mark \.
+_CSV = pyarrow.csv.WriteOptions(include_header=False, batch_size=4096)
+# Bad data, a broken constraint, a key twice in one upsert, a trigger's RAISE, a value too big to index.
+_ROW_FAULTS = ("22", "23", "21000", "P0001", "54000")
+_DEADLOCK = "40P01"
+_MOST_DEADLOCKS = 5
+_LOCK_SPACE = int.from_bytes(b"brdg")
+
+
+class PostgreSQLWriter(Writer):
+    # The last savepoint is left for the commit to release, which saves a round trip.
+    _before_attempt = "SET CONSTRAINTS ALL IMMEDIATE; SAVEPOINT bridge_rows"
+
+    @contextlib.contextmanager
+    def alone(self) -> Iterator[None]:
+        self._take_turn()
+        yield
+
+    def _take_turn(self) -> None:
+        self.run(f"SELECT pg_advisory_xact_lock({_LOCK_SPACE}, {zlib.crc32(self.target.encode()) >> 1})")
+
+    def insert(self, batch: Batch) -> dict[int, str]:
+        if self._attempt(batch) is None:
+            return {}
+        reasons: dict[int, str] = {}
+        # A key's second row is a duplicate only if its first gets in, so it waits for a second round.
+        for is_last_round in (False, True):
+            refused, waiting = self._probe(batch)
+            waiting = set() if is_last_round else waiting
+            reasons |= refused | self._sift(batch.without({*refused, *waiting}))
+            if not waiting:
+                break
+            batch = batch.only(waiting)
+        return reasons
+
+    def _sift(self, batch: Batch) -> dict[int, str]:
+        found = sift(len(batch), lambda start, stop: self._attempt(batch.slice(start, stop - start)))
+        return {batch.positions[index].as_py(): reason for index, reason in found.items()}
+
+    def _attempt(self, batch: Batch, deadlocks: int = 0) -> str | None:
+        try:
+            with self._savepoint() as cursor:
+                self._send(cursor, batch)
+        except self.driver.Error as error:
+            if error.sqlstate == _DEADLOCK and deadlocks < _MOST_DEADLOCKS:
+                self._take_turn()  # two chunks have the same keys in another order
+                return self._attempt(batch, deadlocks + 1)
+            if not (error.sqlstate or "").startswith(_ROW_FAULTS):
+                raise
+            detail = error.diag.message_detail
+            is_helpful = detail and error.sqlstate not in ("23502", "23514")  # those repeat the row
+            return (
+                f"{error.diag.message_primary}: {detail}" if is_helpful else str(error.diag.message_primary)
+            )
+        return None
+
+    @contextlib.contextmanager
+    def _savepoint(self) -> Iterator[Any]:
+        from psycopg import RawCursor  # an optional extra; this cursor leaves a % alone
+
+        with RawCursor(self.driver) as cursor:
+            cursor.execute(self._before_attempt, prepare=False)
+            self._before_attempt = "RELEASE bridge_rows; SAVEPOINT bridge_rows"
+            try:
+                yield cursor
+            except self.driver.Error:
+                if not self.driver.closed:
+                    cursor.execute("ROLLBACK TO bridge_rows", prepare=False)
+                raise
+
+    def _send(self, cursor: Any, batch: Batch) -> None:
+        names = self.quote_all(column.name for column in batch.columns)
+        if not batch.columns:
+            cursor.execute(f"INSERT INTO {self.target} SELECT FROM generate_series(1, {len(batch)})")
+        elif self.layout.key or not self.table.takes_copy:
+            batch = batch.last_of_each(self.layout.key) if self.layout.key else batch
+            rows, arrays = probes.as_relation(
+                self, batch, {column.name: column.cast for column in batch.columns}
+            )
+            insert = (
+                f"INSERT INTO {self.target} ({names}) OVERRIDING SYSTEM VALUE SELECT {names} FROM ({rows}) r"
+            )
+            cursor.execute(insert + self.on_conflict(), arrays, prepare=False)
+        else:
+            text = pa.BufferOutputStream()
+            pyarrow.csv.write_csv(batch.data, text, _CSV)
+            with cursor.copy(f"COPY {self.target} ({names}) FROM STDIN (FORMAT csv)") as copy:
+                copy.write(memoryview(text.getvalue()))
+
+    @functools.cached_property
+    def _probes(self) -> list[probes.Probe]:
+        if self.table.rewrites_rows:
+            return []
+        unique = [] if self.layout.key else probes.unique_probes(self, self.target)
+        return probes.constraint_probes(self, self.target) + unique
+
+    def _probe(self, batch: Batch) -> tuple[dict[int, str], set[int]]:
+        """The rows that are sure to be refused, and those that repeat an earlier row's key."""
+        types = {column.name: column.sql for column in batch.columns}
+        refused: dict[int, str] = {}
+        waiting = set()
+        for probe in self._probes:
+            if not probe.columns or not all(name in types for name in probe.columns):
+                continue
+            rows, arrays = probes.as_relation(self, batch, {name: types[name] for name in probe.columns})
+            try:
+                with self._savepoint() as cursor:
+                    query = f"WITH bridge_rows AS MATERIALIZED ({rows}) {probe.query}"
+                    found = cursor.execute(query, arrays, prepare=False).fetchall()
+            except (self.driver.DataError, self.driver.IntegrityError, self.driver.ProgrammingError):
+                continue  # a probe only saves time; sifting finds the same rows
+            for number, is_sure in found:
+                position = batch.positions[number - 1].as_py()
+                if is_sure:
+                    refused.setdefault(
+                        position, f"{_cells(batch, number - 1, probe.columns)} {probe.complaint}"
+                    )
+                else:
+                    waiting.add(position)
+        return refused, waiting - set(refused)
+
+
+def _cells(batch: Batch, index: int, names: list[str]) -> str:
+    cells = (batch.data.column(name)[index].as_py() for name in names)
+    values = ", ".join("NULL" if cell is None else shown(cell) for cell in cells)
+    return f"column{'s' if len(names) > 1 else ''} {', '.join(map(repr, names))}: {values}"
