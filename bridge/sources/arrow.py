@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from bridge.redact import describe
 from bridge.rows import Kind, Rows
@@ -11,6 +12,8 @@ from bridge.sources.batches import make_rows, name_columns
 from bridge.sources.options import past
 
 BATCH_ROWS = 8192
+BATCH_BYTES = 2**23
+VARIABLE_WIDTH = (pa.string(), pa.binary(), pa.large_string(), pa.large_binary())
 _FEW_ROWS = 512
 _FEW_BYTES = 2**20
 
@@ -32,9 +35,10 @@ def _plain_batches(batches: Iterable[pa.RecordBatch], source: Source) -> Iterato
             schema = pa.schema(zip(name_columns(first.names, source), map(_plain, first.types), strict=True))
         elif not batch.schema.equals(first) and _outline(batch.schema) != _outline(first):
             raise source.refusal(f"the batch at row {place} has {_difference(batch.schema, first)}")
-        for start in range(0, len(batch), BATCH_ROWS):
+        step = min(BATCH_BYTES // (sum(map(_longest_entry, batch.columns)) + 1) + 1, BATCH_ROWS)
+        for start in range(0, len(batch), step):
             try:
-                columns = map(_decoded, batch.slice(start, BATCH_ROWS).columns, schema.types)
+                columns = map(_decoded, batch.slice(start, step).columns, schema.types)
                 plain = pa.RecordBatch.from_arrays(list(columns), schema=schema)
             except pa.ArrowException as error:
                 raise source.refusal(
@@ -42,6 +46,13 @@ def _plain_batches(batches: Iterable[pa.RecordBatch], source: Source) -> Iterato
                 ) from None
             yield plain
         place += len(batch)
+
+
+def _longest_entry(column: pa.Array) -> int:
+    """What one row of a dictionary column can grow to when it is decoded."""
+    if not pa.types.is_dictionary(column.type) or column.type.value_type not in VARIABLE_WIDTH:
+        return 0
+    return int(pc.max(pc.binary_length(column.dictionary)).as_py() or 0)
 
 
 def _outline(schema: pa.Schema) -> list[tuple[str, pa.DataType]]:
@@ -84,8 +95,6 @@ def _decoded(column: pa.Array, type: pa.DataType) -> pa.Array:
     if column.type == type:
         return column
     if pa.types.is_run_end_encoded(column.type):
-        import pyarrow.compute as pc
-
         return _decoded(pc.run_end_decode(column), type)
     if pa.types.is_dictionary(column.type):
         return _decoded(column.dictionary, type).take(column.indices)

@@ -7,6 +7,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bridge.sources.arrow import VARIABLE_WIDTH
+
 _Path = tuple[int, ...]
 _NULLS, _LENGTHS, _VALUES = -1, -2, -3
 
@@ -36,7 +38,7 @@ class ArrowDigest:
         type = column.type
         if not len(column):
             return
-        if type in (pa.string(), pa.binary(), pa.large_string(), pa.large_binary()):
+        if type in VARIABLE_WIDTH:
             self._add_fixed((*path, _LENGTHS), pc.binary_length(column))
             _, offsets, data = column.buffers()
             wide = type in (pa.large_string(), pa.large_binary())

@@ -30,6 +30,11 @@ def single_column(kind: Kind, cells: Sequence[str | bytes], places: Iterable[int
     return make_rows(kind, pa.Table.from_arrays([pa.array(cells, type)], [name]), places)
 
 
+def empty_batch(schema: pa.Schema) -> pa.RecordBatch:
+    """Sent ahead of the others, so that the columns are known even with no rows."""
+    return pa.RecordBatch.from_arrays([pa.nulls(0, type) for type in schema.types], schema=schema)
+
+
 def name_columns(given: Sequence[str], source: Source) -> list[str]:
     """Sets `source.columns`, with a distinct name for each empty or repeated one."""
     if len(given) > source.options.max_columns:

@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 from bridge.report import Reject
 from bridge.rows import Kind, Rows
 from bridge.sources.base import Source, excerpt
-from bridge.sources.locations import LocalFile, Location
+from bridge.sources.locations import Location
 from bridge.sources.options import FORMATS, ReadOptions, named
 from bridge.sources.streams import COMPRESSIONS, Stream, compression_of, unpack
 
@@ -40,7 +40,7 @@ class FileSource(Source):
         self._named_compression = COMPRESSIONS.get(PurePosixPath(location.filename).suffix.lower())
         if self._named_compression != "zip":
             self._choose_format(location.filename)
-        elif isinstance(location, LocalFile):
+        elif location.is_cheap_to_open:
             with contextlib.ExitStack() as stack:
                 self._open(stack)
 
@@ -69,6 +69,8 @@ class FileSource(Source):
             )
         if self._named_compression == "zip":
             self._choose_format(member or self._location.filename)
+        if compression and self.decisions["format"] != "xlsx" and compression_of(stream):
+            raise self.refusal("it holds another archive; unpack the outer one first")
         return stream
 
     def _choose_format(self, filename: str) -> None:

@@ -3,12 +3,13 @@
 import itertools
 import json
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import NoReturn
 
 from bridge.report import Reject
 from bridge.rows import Kind, Rows
-from bridge.sources.base import Source
+from bridge.sources.base import Source, excerpt
 from bridge.sources.batches import single_column
 from bridge.sources.options import past
 from bridge.sources.streams import Stream
@@ -52,7 +53,7 @@ def json_rows(lines: Iterable[tuple[int, str]], source: Source) -> Iterator[Rows
                 problem = error.msg.removesuffix(" at")
                 yield Reject(place, line, f"not valid JSON: {problem} at character {error.pos + 1}")
         except ValueError as error:
-            yield Reject(place, line, f"not valid JSON: {str(error).partition(';')[0]}")
+            yield Reject(place, line, str(error).partition("; use sys.")[0])
         else:
             documents.append(line)
             places.append(place)
@@ -64,7 +65,13 @@ def _no_constant(name: str) -> NoReturn:
     raise ValueError(f"{name} is not a JSON number; write null")
 
 
-_parse = json.JSONDecoder(parse_constant=_no_constant).decode
+def _no_repeated_key(pairs: list[tuple[str, object]]) -> None:
+    if len(dict(pairs)) < len(pairs):
+        [(key, _)] = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"the key {excerpt(key)} is repeated, and one value would be lost")
+
+
+_parse = json.JSONDecoder(parse_constant=_no_constant, object_pairs_hook=_no_repeated_key).decode
 
 
 def _deeper_than(limit: int, line: str) -> bool:

@@ -23,7 +23,8 @@ _LOGIN = re.compile(r"(?<=://)(?:[^/?#]*@|[^/:@]*:(?!\d+/)[^?]*@)")
 class Location(abc.ABC):
     name: str  # safe to show
     filename: str
-    may_arrive_unpacked = False
+    is_cheap_to_open = False
+    may_arrive_unpacked = False  # HTTP can undo a file's compression on the way
 
     @abc.abstractmethod
     def open(self) -> contextlib.AbstractContextManager[IO[bytes]]: ...
@@ -53,6 +54,7 @@ class LocalFile(Location):
             raise SourceError(f"{self.name}: no such file") from None
         except OSError as error:
             raise SourceError(f"{self.name}: {self.explain(error)}") from None
+        self.is_cheap_to_open = stat.S_ISREG(mode)
         if stat.S_ISDIR(mode):
             raise SourceError(f"{self.name}: this is a folder; name one file in it")
 

@@ -12,10 +12,10 @@ from bridge.errors import SourceError
 from bridge.redact import describe
 from bridge.rows import Kind, Rows
 from bridge.sources.base import Source
-from bridge.sources.batches import single_column
+from bridge.sources.batches import empty_batch, single_column
 from bridge.sources.options import ReadOptions, past
 
-BATCH_ROWS = 4096
+_BATCH_ROWS = 4096
 _BATCH_BYTES = 2**22
 
 
@@ -56,7 +56,7 @@ class ObjectSource(Source):
             digest.update(packed)
             batch.append(packed)
             size += len(packed)
-            if len(batch) >= BATCH_ROWS or size >= _BATCH_BYTES:
+            if len(batch) >= _BATCH_ROWS or size >= _BATCH_BYTES:
                 yield single_column(Kind.VALUES, batch, range(number - len(batch) + 1, number + 1))
                 batch, size = [], 0
         if batch:
@@ -86,8 +86,7 @@ class ObjectSource(Source):
                 reader = piece.to_reader() if isinstance(piece, pa.Table) else piece
                 if not isinstance(reader, pa.RecordBatchReader):
                     reader = pa.RecordBatchReader.from_stream(piece)
-                # An empty batch first, so that the columns are known even with no rows.
-                yield pa.RecordBatch.from_pylist([], schema=reader.schema)
+                yield empty_batch(reader.schema)
                 yield from reader
             except pa.ArrowException as error:
                 cause = f"this {type(piece).__name__} cannot be read as an Arrow table: {describe(error)}"

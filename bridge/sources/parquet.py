@@ -8,11 +8,10 @@ import pyarrow.parquet as pq
 
 from bridge.redact import describe
 from bridge.rows import Rows
-from bridge.sources.arrow import BATCH_ROWS, typed_rows
+from bridge.sources.arrow import BATCH_BYTES, BATCH_ROWS, typed_rows
 from bridge.sources.base import Source
+from bridge.sources.batches import empty_batch
 from bridge.sources.streams import check_unpacked_size
-
-_BATCH_BYTES = 2**23
 
 
 def read_parquet(file: IO[bytes], source: Source) -> Iterator[Rows]:
@@ -25,13 +24,14 @@ def _batches(file: IO[bytes], source: Source) -> Iterator[pa.RecordBatch]:
         parquet = pq.ParquetFile(file, buffer_size=2**16, pre_buffer=False, page_checksum_verification=True)
         groups = [parquet.metadata.row_group(number) for number in range(parquet.num_row_groups)]
         check_unpacked_size(source, sum(group.total_byte_size for group in groups))
-        yield pa.RecordBatch.from_pylist([], schema=parquet.schema_arrow)
-        for number, group in enumerate(groups):
-            fitting = _BATCH_BYTES * group.num_rows // max(group.total_byte_size, 1)
-            for batch in parquet.iter_batches(min(fitting + 1, BATCH_ROWS), [number], use_threads=False):
-                batch.validate(full=True)  # Parquet's reader lets text through that is not UTF-8
-                count += len(batch)
-                yield batch
+        yield empty_batch(parquet.schema_arrow)
+        # The stored size says little of the decoded one, so batches start small and grow while they can.
+        for batch in parquet.iter_batches(1, use_threads=False):
+            batch.validate(full=True)  # Parquet's reader lets text through that is not UTF-8
+            count += len(batch)
+            fitting = BATCH_BYTES * len(batch) // max(batch.nbytes, 1)
+            parquet.reader.set_batch_size(min(fitting + 1, count * 4, BATCH_ROWS))
+            yield batch
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         place = f" after row {count}" if count else ""
         raise source.refusal(

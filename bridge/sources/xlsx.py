@@ -1,9 +1,7 @@
-"""Excel workbooks. Cells become text as in a CSV: numbers with a decimal point, dates as ISO 8601."""
+"""Excel workbooks: one sheet is read as a CSV would be."""
 
 import contextlib
 import csv
-import datetime as dt
-import decimal
 import io
 import itertools
 import re
@@ -24,13 +22,13 @@ from bridge.sources.grid.records import Record, is_blank
 from bridge.sources.options import named, past
 from bridge.sources.rejects_file import is_rejects_header, read_rejects
 from bridge.sources.streams import check_unpacked_size, open_zip
+from bridge.sources.xlsx_cells import as_text
 
 _BATCH_RECORDS = 500
 _OLD_OR_LOCKED = b"\xd0\xcf\x11\xe0"
 _UNCOMPUTED = re.compile(
     rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f\b[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
 )
-_ESCAPED_CONTROL = re.compile(r"_x(00[01][0-9A-F])_")
 
 
 def read_xlsx(file: IO[bytes], source: Source) -> Iterator[Rows | Reject]:
@@ -118,7 +116,7 @@ def _records(sheet: Any, source: Source) -> Iterator[Record]:
     while True:
         with _translated_errors(source, line + 1):
             line, row = next(rows, (0, ()))
-            cells = [_as_text(cell) for cell in row]
+            cells = [as_text(cell) for cell in row]
         if not line:
             return
         if is_blank(cells):
@@ -136,33 +134,6 @@ def _records(sheet: Any, source: Source) -> Iterator[Record]:
         after_gap = False
 
 
-def _as_text(cell: Any) -> str:
-    match value := cell.value:
-        case None:
-            return ""
-        case str():
-            return _ESCAPED_CONTROL.sub(lambda code: chr(int(code[1], 16)), value)
-        case bool():
-            return "TRUE" if value else "FALSE"
-        case int() | float():
-            # Excel keeps 15 digits; any further ones of a fraction are binary noise.
-            number = decimal.Decimal(int(value) if value % 1 == 0 and abs(value) < 2**63 else f"{value:.15g}")
-            digits = f"{number:f}"
-            shown = re.sub(r'[\\"]', "", cell.number_format or "")
-            if digits.isdigit() and re.fullmatch(r"0+(?:-0+)*", shown):  # a postcode or another padded code
-                padded = iter(digits.zfill(shown.count("0")))
-                return re.sub("0", lambda _: next(padded), shown) + "".join(padded)
-            return digits
-        case dt.datetime():
-            is_date = value.time() == dt.time() and "h" not in cell.number_format.lower()
-            return value.date().isoformat() if is_date else value.isoformat(" ")
-        case dt.timedelta():
-            minutes, seconds = divmod(abs(value).total_seconds(), 60)
-            sign = "-" * (value < dt.timedelta())
-            return f"{sign}{minutes // 60:02.0f}:{minutes % 60:02.0f}:{seconds:06.3f}".removesuffix(".000")
-    return str(value)
-
-
 def _read_table(records: Iterator[Record], source: Source) -> Iterator[Rows | Reject]:
     wanted = source.options.header_line
     records = itertools.dropwhile(lambda record: record.line < (wanted or 0), records)
@@ -172,11 +143,14 @@ def _read_table(records: Iterator[Record], source: Source) -> Iterator[Rows | Re
     if not sample:
         return
     width = max(len(record.cells) for record in sample)
+    margin = min(next(n for n, cell in enumerate(record.cells) if cell) for record in sample)
 
-    def padded(record: Record) -> Record:
-        return record._replace(cells=record.cells + [""] * (width - len(record.cells)))
+    def aligned(record: Record) -> Record:
+        """What a later row has in the empty margin moves past the last column, which makes it a reject."""
+        cells = record.cells + [""] * (width - len(record.cells))
+        return record._replace(cells=cells[margin:] + [cell for cell in cells[:margin] if cell])
 
-    sample, records = list(map(padded, sample)), map(padded, records)
+    sample, records = list(map(aligned, sample)), map(aligned, records)
     position = find_header(sample) if wanted is None and not is_rejects_header(sample[0].cells) else 0
     if position:
         warn_of_skipped(

@@ -33,11 +33,13 @@ class Reading:
             return 0
         width = usual_width(self.table)
         count = sum(len(record.cells) == width for record in self.table)
-        if not self.skipped:
-            return count + (len(self.table[0].cells) != width)
-        # Otherwise the odd comma in a file of one column would make titles of the lines above it.
-        is_table = count * 2 > len(self.table) and (count > 1 or self.table[0].after_gap)
-        return count + (len(self.table[0].cells) != width) if is_table else 0
+        if self.skipped:
+            # The odd comma in a file of one column must not make titles of the lines above it.
+            is_title = len(self.skipped) == 1 and self.table[0].after_gap
+            are_comments = all(record.text.startswith("#") for record in self.skipped)
+            if count * 2 <= len(self.table) or not (count > 1 or is_title or are_comments):
+                return 0
+        return count + (len(self.table[0].cells) != width)
 
 
 def sample(head: bytes, line: int, splitter: Splitter) -> list[Record]:

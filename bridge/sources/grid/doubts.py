@@ -68,6 +68,7 @@ def _first_records(batch: Batch, count: int) -> Batch:
 
 def _doubt_header(header: Record, sample: Sequence[Record], source: Source) -> None:
     option = named("header_line")
+    sample = [record for record in sample if not _is_total(record.cells)]
     if looks_like_data(header, sample):
         source.warnings.append(
             f"line {header.line} ({excerpt(header.text)}) was taken as the header but looks like data; "

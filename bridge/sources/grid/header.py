@@ -23,7 +23,7 @@ def find_header(sample: Sequence[Record]) -> int:
     position = _below_details(sample) or _first_full(sample)
     if position and _is_first_row(sample, position):
         return position - 1
-    while sample[position].text.startswith("#") and _has_names_at(sample, position + 1):
+    while _is_above_names(sample, position):
         position += 1
     return position
 
@@ -67,9 +67,13 @@ def _is_first_row(sample: Sequence[Record], position: int) -> bool:
     return could_be_header and not column_looks(below) and not looks_like_data(above, [])
 
 
-def _has_names_at(sample: Sequence[Record], position: int) -> bool:
-    return position < len(sample) and looks_like_names(
-        sample[position].cells, column_looks(sample[position + 1 :])
+def _is_above_names(sample: Sequence[Record], position: int) -> bool:
+    """Whether it is a comment, or a row of group names, that is as wide as the header below it."""
+    record, *below = sample[position:]
+    if not below or not looks_like_names(below[0].cells, column_looks(below[1:])):
+        return False
+    return (
+        below[0].filled >= record.filled if record.text.startswith("#") else below[0].filled > record.filled
     )
 
 
@@ -89,8 +93,8 @@ def shape_of(
     ending_empty = sum(len(record.cells) == width and is_blank(record.cells[count:]) for record in below)
     if width < count or ending_empty * 2 <= len(below):
         width = len(header.cells)
-    elif width > len(header.cells) and ending_empty < 3 and not all(r.extent == count for r in below):
-        # Too few rows to tell a closing delimiter from an unquoted one that shifted the cells.
+    elif width > len(header.cells) and (ending_empty < 2 or widths[len(header.cells)]):
+        # Not the file's habit, so the last delimiter may as well be an unquoted one that shifted the cells.
         width = len(header.cells)
     return Shape(names, header, width, padded)
 
