@@ -84,6 +84,8 @@ class Airflow:
             if self._uses_celery:
                 self.add_worker()
             self.processes["api-server"].wait_until(self._health, _START_SECONDS)
+            # The first request to the tasks' API builds it, which blocks the whole server for seconds.
+            self._request("GET", "/execution/health")
             for name in ("scheduler", "triggerer", "dag-processor"):
                 self._wait_until_healthy(name)
             self.wait_for_dags([DEFAULT_DAG_ID])
@@ -130,7 +132,7 @@ class Airflow:
     def _request(self, method: str, path: str, **request: Any) -> Any:
         # Plain HTTP on loopback needs no proxy, nor certificates, which are slow to load.
         response = httpx.request(
-            method, self.url + path, timeout=60, trust_env=False, verify=False, **request
+            method, self.url + path, timeout=_START_SECONDS, trust_env=False, verify=False, **request
         )
         return response.raise_for_status().json() if response.status_code != 204 else None
 

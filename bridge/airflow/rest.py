@@ -15,7 +15,9 @@ from bridge.errors import BridgeError, ServiceError, UsageError
 from bridge.redact import describe, redact
 from bridge.settings import Settings
 
-_TIMEOUT = httpx.Timeout(10, connect=5)
+_CHECK_TIMEOUT = httpx.Timeout(10, connect=5)
+# The first task that an API server serves blocks it for many seconds, and a batch may start that task.
+_BATCH_TIMEOUT = httpx.Timeout(45, connect=5)
 _PAGE_SIZE = 100
 # An expired token gets the first; one signed with a key that has since changed, the second.
 _REFUSED = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN)
@@ -32,7 +34,7 @@ class RestClient(Client):
         self._tls = httpx.create_ssl_context()
 
     def is_paused(self, dag_id: str) -> bool:
-        with self._connect() as http:
+        with self._connect(_CHECK_TIMEOUT) as http:
             dag = self._read(self._call(http, "GET", dag_id), dag_id, "is_paused")
         if dag.get("has_import_errors"):
             raise UsageError(f"Airflow cannot parse the file of DAG {dag_id!r}: see its import errors")
@@ -41,7 +43,7 @@ class RestClient(Client):
         return bool(dag["is_paused"])
 
     def create_runs(self, dag_id: str, confs: Mapping[str, dict[str, Any]]) -> None:
-        with self._connect() as http:
+        with self._connect(_BATCH_TIMEOUT) as http:
             for run_id, conf in confs.items():
                 # Runs cannot share a logical date, and the key may not be left out.
                 run = {"dag_run_id": run_id, "logical_date": None, "conf": conf}
@@ -55,7 +57,7 @@ class RestClient(Client):
             "run_id_pattern": os.path.commonprefix(list(run_ids)) or "%",  # noqa: RUF071 (not paths)
             "limit": _PAGE_SIZE,
         }
-        with self._connect() as http:
+        with self._connect(_BATCH_TIMEOUT) as http:
             page = self._read(self._call(http, "GET", dag_id, "/dagRuns", params=query), dag_id, "dag_runs")
             listed = {run["dag_run_id"] for run in page["dag_runs"]}
             # Later pages shift as runs end and could hide a live one, so the rest are asked for by name.
@@ -68,10 +70,10 @@ class RestClient(Client):
         return self._read(response, dag_id, "state")["state"] in LIVE_STATES
 
     @contextmanager
-    def _connect(self) -> Iterator[httpx.Client]:
+    def _connect(self, timeout: httpx.Timeout) -> Iterator[httpx.Client]:
         """A connection lasts for one batch, so none goes stale or is shared with a thread or a fork."""
         try:
-            with httpx.Client(base_url=self._url, timeout=_TIMEOUT, verify=self._tls) as http:
+            with httpx.Client(base_url=self._url, timeout=timeout, verify=self._tls) as http:
                 yield http
         except httpx.HTTPError as error:
             raise ServiceError(f"cannot reach Airflow at {self._url}: {describe(error)}") from None

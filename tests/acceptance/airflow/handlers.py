@@ -32,7 +32,7 @@ def insert_variable(rows, chunk):
 
 
 def hold_first_attempt(rows, chunk):
-    """The first chunk names its task's process and its own in `held`, and waits for that file to be removed."""
+    """The first chunk writes its task's process id and its own to `held`, and waits until that goes."""
     insert(rows, chunk)
     held = Path(chunk.params["held"])
     tried = held.with_suffix(".tried")

@@ -4,9 +4,11 @@ import dataclasses
 import signal
 import subprocess
 import sys
+import threading
 import time
 import uuid
 
+import httpx
 import jwt
 import pytest
 
@@ -84,6 +86,23 @@ def test_a_task_and_its_children_share_the_supervisor_though_one_dies_in_mid_req
         "exit_codes": [0, -signal.SIGKILL],
         "live": [0, 1, 2, 57],
     }
+
+
+def test_a_batch_outwaits_a_stall_that_a_check_reports(airflow, import_id, monkeypatch):
+    monkeypatch.setattr("bridge.airflow.rest._CHECK_TIMEOUT", httpx.Timeout(0.1))
+    backend, server = backend_of(airflow), airflow.processes["api-server"]
+    thaw = threading.Timer(1, server.send, [signal.SIGCONT], {"group": True})
+
+    server.send(signal.SIGSTOP, group=True)
+    try:
+        with pytest.raises(ServiceError, match="timed out"):
+            backend.check()
+    finally:
+        thaw.start()
+    backend.send(tickets_of(import_id, 1))
+    thaw.join()
+
+    assert len(airflow.dag_runs(import_id, "idle_chunk")) == 1
 
 
 def test_a_paused_dag_is_refused(airflow):

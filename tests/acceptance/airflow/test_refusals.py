@@ -94,7 +94,7 @@ def test_nothing_listens():
 )
 def test_a_server_that_answers_badly(serve, monkeypatch, status, body, cause):
     if status is None:
-        monkeypatch.setattr("bridge.airflow.rest._TIMEOUT", httpx.Timeout(0.2))
+        monkeypatch.setattr("bridge.airflow.rest._CHECK_TIMEOUT", httpx.Timeout(0.2))
     login = {"airflow_username": "admin", "airflow_password": "hunter2"}
     assert cause in refusal(ServiceError, airflow_url=serve(status, body), **login)
 
