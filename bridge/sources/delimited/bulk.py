@@ -1,6 +1,7 @@
 """The fast path: Arrow parses long stretches whose quoting is regular, with no Python object per row."""
 
 import array
+import copy
 import functools
 import re
 from typing import Any
@@ -13,11 +14,13 @@ from bridge.report import Reject
 from bridge.rows import Kind, Rows
 from bridge.sources.batches import integers
 from bridge.sources.delimited.splitter import Splitter
-from bridge.sources.grid.records import Batch, Shape
+from bridge.sources.grid.records import GAPS_CHECKED, Batch, Shape
 from bridge.sources.text import Cursor, after_last_line, count_lines
 
 _ONE, _ZERO = pa.scalar(1, pa.int64()), pa.scalar(0, pa.int32())
 _NARROW = 8  # columns
+# A record with another number of fields: the position of the next row, its text, and its lines.
+_Uneven = tuple[int, bytes, int]
 
 
 class BulkParser:
@@ -25,6 +28,7 @@ class BulkParser:
 
     def __init__(self, splitter: Splitter, shape: Shape) -> None:
         self._splitter = splitter
+        self._uneven_splitter = copy.copy(splitter)  # since these come out of turn
         self._shape = shape
         dialect = splitter.dialect
         self._quote = dialect.quote.encode()
@@ -72,18 +76,18 @@ class BulkParser:
         heights = _heights(columns if has_quotes else [], len(table))
         # Arrow skipped the uneven rows, so their lines are added to the place of the row after them.
         skipped = array.array("q", bytes(8 * (len(table) + 1)))
-        for seen, (number, raw) in enumerate(uneven):
-            skipped[number - 1 - seen] += count_lines(raw)
+        for position, _, height in uneven:
+            skipped[position] += height
         steps = pc.add(pa.concat_arrays([integers([cursor.line]), heights]), integers(skipped))
         places = pc.cumulative_sum(steps)
-        sorted_out = self._reject(uneven, skipped, places)
+        sorted_out = self._sort_uneven(uneven, skipped, places)
         if sorted_out is None:
             return None
-        rejects, gaps = sorted_out
+        rejects, above_is_blank = sorted_out
         data = pa.Table.from_arrays(columns[:count], self._shape.names)
         rows = Rows(Kind.TEXT, data, pa.chunked_array([places.slice(0, len(table))]))
         cursor.start, cursor.line = end, places[-1].as_py()
-        return self._without_blanks(Batch(rows, rejects), blank, gaps)
+        return self._without_blanks(Batch(rows, rejects), blank, above_is_blank)
 
     def _is_unsafe(self, data: bytes, start: int, end: int) -> bool:
         if data.startswith(b"\xef\xbb\xbf", start):  # Arrow would drop it
@@ -96,12 +100,12 @@ class BulkParser:
         )
         return lines * self._shape.width > (end - start) * _NARROW
 
-    def _read(self, block: pa.Buffer) -> tuple[pa.Table, list[tuple[int, bytes]]]:
-        """The table, and the number and text of each record with another number of fields."""
-        uneven = []
+    def _read(self, block: pa.Buffer) -> tuple[pa.Table, list[_Uneven]]:
+        uneven: list[_Uneven] = []
 
         def set_aside(row: Any) -> str:
-            uneven.append((row.number, row.text.encode() + b"\n"))
+            raw = row.text.encode() + b"\n"
+            uneven.append((row.number - 1 - len(uneven), raw, count_lines(raw)))
             return "skip"
 
         dialect = self._splitter.dialect
@@ -129,40 +133,39 @@ class BulkParser:
         same = pc.equal(columns[1], pa.scalar(header.cells[1], pa.string()))
         return bool(same.true_count and pc.ends_with(columns[0].filter(same), header.cells[0]).true_count)
 
-    def _reject(
-        self, uneven: list[tuple[int, bytes]], skipped: "array.array[int]", places: pa.Array
-    ) -> tuple[list[Reject], list[int]] | None:
-        """The rejects and the positions that follow a blank record; None if one is a row after all."""
-        rejects, gaps = [], []
-        after_gap = self._splitter.after_gap
+    def _sort_uneven(
+        self, uneven: list[_Uneven], skipped: "array.array[int]", places: pa.Array
+    ) -> tuple[list[Reject], dict[int, bool]] | None:
+        """The rejects, and by row whether the uneven record just above is blank. None if one is a row."""
+        rejects, above_is_blank = [], {0: self._splitter.after_gap}
         lines = memoryview(places.buffers()[1])[: 8 * len(places)].cast("q")
-        try:
-            for seen, (number, raw) in enumerate(uneven):
-                position = number - 1 - seen
-                cursor = Cursor(raw, 0, len(raw), lines[position] - skipped[position])
-                skipped[position] -= count_lines(raw)
-                record = next(self._splitter.records(cursor, len(raw)), None)
-                if record is None:
-                    gaps.append(position)
-                elif self._shape.fits(record.cells):
+        for position, raw, height in uneven:
+            cursor = Cursor(raw, 0, len(raw), lines[position] - skipped[position])
+            skipped[position] -= height
+            record = next(self._uneven_splitter.records(cursor, len(raw)), None)
+            above_is_blank[position] = record is None
+            if record is not None:
+                if self._shape.fits(record.cells):
                     return None
-                else:
-                    rejects.append(self._shape.misfit(record))
-        finally:
-            self._splitter.after_gap = after_gap
-        return rejects, gaps
+                rejects.append(self._shape.misfit(record))
+        return rejects, above_is_blank
 
-    def _without_blanks(self, batch: Batch, blank: pa.Array | None, gaps: list[int]) -> Batch:
-        gaps = [0] * self._splitter.after_gap + gaps
+    def _without_blanks(self, batch: Batch, blank: pa.Array | None, above_is_blank: dict[int, bool]) -> Batch:
+        gaps = [position for position, is_blank in above_is_blank.items() if is_blank]
         if blank is not None:
-            kept = pc.invert(blank)
-            kept_before = pc.cumulative_sum(pa.concat_arrays([integers([0]), kept.cast(pa.int64())]))
-            positions = pa.concat_arrays([integers(gaps), pc.indices_nonzero(blank).cast(pa.int64())])
-            distinct = kept_before.take(positions).unique().sort()
-            gaps = [*distinct[:100].to_pylist(), distinct[-1].as_py()]
-            batch.rows = Rows(Kind.TEXT, batch.rows.data.filter(kept), batch.rows.places.filter(kept))
+            # One longer than the rows, for a gap at the very end.
+            kept = pa.concat_arrays([pc.invert(blank), pa.array([True])])
+            below = pc.add(pc.indices_nonzero(blank).cast(pa.int64()), _ONE)
+            below = below.filter(pc.invert(pc.is_in(below, integers(above_is_blank))))
+            below = pa.concat_arrays([below, integers(gaps)]).sort()
+            below = below.filter(kept.take(below))
+            renumbered = pc.subtract(pc.cumulative_sum(kept.cast(pa.int64())).take(below), _ONE)
+            gaps = renumbered[:GAPS_CHECKED].to_pylist() + renumbered[GAPS_CHECKED:][-1:].to_pylist()
+            batch.rows = Rows(
+                Kind.TEXT, batch.rows.data.filter(kept[:-1]), batch.rows.places.filter(kept[:-1])
+            )
         self._splitter.after_gap = len(batch.rows) in gaps
-        batch.after_gaps = sorted(set(gaps) - {len(batch.rows)})
+        batch.after_gaps = [position for position in gaps if position < len(batch.rows)]
         return batch
 
 

@@ -65,7 +65,7 @@ def choose_reading(head: bytes, line: int, declared: str | None, source: Source)
     if not readings:
         return _read(head, line, default, source, has_titles=False)
     best = readings[0]
-    if len(readings) > 1 and _merit(readings[1])[:2] == _merit(best)[:2]:
+    if len(readings) > 1 and _merit(readings[1])[:-1] == _merit(best)[:-1]:
         source.warnings.append(
             f"line {best.table[0].line} and those below split evenly at {best.dialect.delimiter!r} (used) "
             f"and at {readings[1].dialect.delimiter!r}; set {named('delimiter')} to confirm or change that"
@@ -73,8 +73,9 @@ def choose_reading(head: bytes, line: int, declared: str | None, source: Source)
     return best
 
 
-def _merit(reading: Reading) -> tuple[int, bool, int]:
-    return reading.agreeing, not reading.has_stray_quotes, len(reading.table[0].cells)
+def _merit(reading: Reading) -> tuple[bool, int, bool, int]:
+    is_flawless = reading.agreeing == len(reading.table) and not (reading.skipped or reading.has_stray_quotes)
+    return is_flawless, reading.agreeing, not reading.has_stray_quotes, len(reading.table[0].cells)
 
 
 def _read(head: bytes, line: int, delimiter: str, source: Source, has_titles: bool = True) -> Reading:

@@ -10,7 +10,7 @@ from bridge.report import Reject
 from bridge.rows import Rows
 from bridge.sources.base import Source, excerpt
 from bridge.sources.grid.looks import column_looks, look_of, looks_like_data, looks_like_names
-from bridge.sources.grid.records import Batch, Record, Shape
+from bridge.sources.grid.records import GAPS_CHECKED, Batch, Record, Shape
 from bridge.sources.options import named
 
 _TOTAL = re.compile(
@@ -18,7 +18,6 @@ _TOTAL = re.compile(
     r"|suma|razem|итого|合计|合計)(?: général| general)?\W*(?:\d+ \w+\W*)?",
     re.IGNORECASE,
 )
-_GAPS_CHECKED = 20  # in each batch; some files have an empty line after every row
 _FOOTER_ADVICE = f"set {named('footer_rows')} to 1 to leave it out"
 
 
@@ -93,7 +92,7 @@ def _record_at(rows: Rows, position: int) -> Record:
 
 
 def _doubt_gaps(batch: Batch, looks: dict[int, str], source: Source) -> bool:
-    for position in batch.after_gaps[:_GAPS_CHECKED]:
+    for position in batch.after_gaps[:GAPS_CHECKED]:
         record = _record_at(batch.rows, position)
         if looks_like_names(record.cells, looks):
             source.warnings.append(

@@ -11,6 +11,7 @@ from bridge.rows import Kind, Rows
 from bridge.sources.batches import make_rows
 
 SPACES = " \t\n\r\v\f"
+GAPS_CHECKED = 20  # for a second table, in each batch; some files have an empty line after every row
 
 
 class Record(NamedTuple):

@@ -1,0 +1,105 @@
+import csv
+import io
+import itertools
+
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from bridge.chunking import cut
+from bridge.errors import SourceError
+from bridge.sources.opening import open_source
+from bridge.sources.options import ReadOptions
+from tests.unit.sources.reading import buffers, read, read_file, write
+
+seeded = settings(
+    derandomize=True, database=None, deadline=None, max_examples=200, suppress_health_check=list(HealthCheck)
+)
+cells = st.text('ab1é,;|\t "\n\r😀', max_size=6)
+line_ends = st.sampled_from(["\n", "\r\n", "\r"])
+sizes = st.tuples(st.integers(1, 200), st.integers(1, 40))
+
+
+def tables(min_width=1):
+    def of_width(width):
+        rows = st.lists(cells, min_size=width, max_size=width).filter(lambda row: "".join(row).strip())
+        return st.tuples(st.just(["id", "name", "city", "note"][:width]), st.lists(rows, max_size=30))
+
+    return st.integers(min_width, 4).flatmap(of_width)
+
+
+def spell(row, end, **dialect):
+    out = io.StringIO()
+    csv.writer(out, **dialect).writerow(row)
+    return out.getvalue().removesuffix("\r\n") + end
+
+
+@seeded
+@given(tables(), line_ends, sizes, st.integers(1, 12))
+def test_the_chunks_joined_are_the_input(table, end, sizes, chunk_size):
+    header, rows = table
+    lines = [spell(row, end) for row in [header, *rows]]
+    starts = list(itertools.accumulate((len(line.encode().splitlines()) for line in lines), initial=1))
+    options = ReadOptions(delimiter=",", header_line=1)
+    with buffers(*sizes, head=1):
+        chunks = list(cut(open_source(write("".join(lines)), options).read(), chunk_size, options))
+    assert [list(row.values()) for chunk in chunks for row in chunk.to_list()] == rows
+    assert [place for chunk in chunks for place in chunk.places.to_pylist()] == starts[1:-1]
+    whole, rest = divmod(len(rows), chunk_size)
+    assert list(map(len, chunks)) == [chunk_size] * whole + [rest] * (rest > 0)
+
+
+@seeded
+@given(
+    tables(min_width=2),
+    st.sampled_from(",;\t|"),
+    st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    line_ends,
+    st.sampled_from(["", "\ufeff", "\n", "sep={}\n", "Daily orders\n\n", "# note\n"]),
+    st.booleans(),
+    sizes,
+)
+def test_any_table_in_any_dialect_is_read_with_no_options(table, mark, quoting, end, above, trailing, sizes):
+    header, rows = table
+    lines = [spell(row, mark * trailing + end, delimiter=mark, quoting=quoting) for row in [header, *rows]]
+    with buffers(*sizes):
+        result = read_file(above.format(mark) + "".join(lines))
+    assert (result.source.columns, result.rejects) == (header, [])
+    assert [list(row.values()) for row in result.rows] == rows
+
+
+def outcome(name):
+    try:
+        result = read(name, header_line=1, delimiter=",")
+    except SourceError as error:
+        return str(error)
+    return result.rows, result.places, result.rejects, result.warnings, result.source.digest
+
+
+pieces = [
+    "x,1\n",
+    "x,1\n",
+    "y,z\r\n",
+    '"p\nq",2\n',
+    "a,b\n",
+    "x",
+    ",",
+    '"',
+    '""',
+    "\n",
+    "\r",
+    " ",
+    "\ufeff",
+    "\0",
+]
+
+
+@settings(seeded, max_examples=400)
+@given(st.sampled_from(["a,b\n", "a\n", "a,b,\n"]), st.lists(st.sampled_from(pieces), max_size=40), sizes)
+def test_the_fast_path_changes_nothing_however_bad_the_file(header, body, sizes):
+    name = write(header + "".join(body))
+    with buffers(2**20, 2**20):
+        expected = outcome(name)
+    with buffers(*sizes):
+        assert outcome(name) == expected
+    with buffers(2**20, 1):
+        assert outcome(name) == expected

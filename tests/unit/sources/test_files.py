@@ -1,0 +1,204 @@
+"""Finding, fetching and unpacking a file."""
+
+import gzip
+import hashlib
+import http.server
+import io
+import os
+import subprocess
+import sys
+import threading
+import zipfile
+from pathlib import Path
+
+import fsspec
+import pyarrow as pa
+import pytest
+
+from bridge.errors import SourceError, UsageError
+from bridge.sources.opening import open_source
+from bridge.sources.options import ReadOptions
+from tests.unit.sources.reading import read, read_file, refusal, write
+
+CONTENT = b"id,name\n" + b"".join(b"%d,name %d\n" % (number, number * 7919) for number in range(3000))
+DIGEST = hashlib.sha256(CONTENT).hexdigest()
+
+
+def zipped(members):
+    out = io.BytesIO()
+    with zipfile.ZipFile(out, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return out.getvalue()
+
+
+def zstd(content):
+    return pa.compress(content, "zstd", asbytes=True)
+
+
+PACKED = {
+    "in.csv.gz": gzip.compress(CONTENT),
+    "TWO.CSV.GZ": gzip.compress(CONTENT[:999]) + gzip.compress(CONTENT[999:]),
+    "unmarked.csv": gzip.compress(CONTENT),
+    "in.csv.zst": zstd(CONTENT),
+    "two.csv.zst": zstd(CONTENT[:999]) + zstd(CONTENT[999:]),
+    "in.zip": zipped({"d/": "", "d/in.csv": CONTENT, "__MACOSX/d/._in.csv": "x"}),
+}
+
+
+@pytest.mark.parametrize("name", PACKED)
+def test_compression_changes_neither_rows_nor_digest(name):
+    plain, result = read_file(CONTENT), read_file(PACKED[name], name)
+    assert (result.rows, result.source.decisions) == (plain.rows, plain.source.decisions)
+    assert result.source.digest == plain.source.digest == DIGEST
+
+
+@pytest.mark.parametrize("name", [name for name in PACKED if name != "unmarked.csv"])
+@pytest.mark.parametrize("kept", [0, 1, 20, 2000, -1])
+def test_a_truncated_archive_is_refused(name, kept):
+    assert "cut short" in refusal(write(PACKED[name][:kept], name))
+
+
+@pytest.mark.parametrize("name", PACKED)
+def test_the_limit_after_decompression(name):
+    assert "--max-unpacked-bytes" in refusal(write(PACKED[name], name), max_unpacked_bytes=len(CONTENT) - 1)
+
+
+def test_an_endless_row_is_refused_without_reading_on():
+    endless = gzip.compress(b"a,b\n1,") + gzip.compress(b"x" * 2**20) * 5000
+    assert "line 2: this row's bytes" in refusal(write(endless, "in.csv.gz"), max_row_bytes=2**20)
+
+
+def test_a_row_longer_than_a_block():
+    result = read_file(CONTENT + b'1,"' + b"x\n" * 2**20 + b'"\n2,y\n')
+    assert (len(result.rows[-2]["name"]), result.places[-1]) == (2**21, 3003 + 2**20)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "options", "cause"),
+    [
+        ("missing.csv", None, {}, "no such file"),
+        (".", None, {}, "folder"),
+        ("memory://missing.csv", None, {}, "no such file"),
+        ("nowhere://host/in.csv", None, {}, "nowhere"),
+        ("in.dat", b"", {}, "--format"),
+        ("in.json", b"", {}, "jsonl"),
+        ("in.xls", b"", {}, "save it as"),
+        ("in.txt", b"", {"delimiter": ";"}, "does not apply"),
+        ("in.zip", zipped({"a.csv": "", "b.csv": ""}), {}, "holds 2 .'a.csv', 'b.csv'"),
+        ("in.zip", zipped({"a.pdf": ""}), {}, "a.pdf"),
+        ("in.zip", zipped({"a.csv.gz": gzip.compress(b"a")}), {}, "another archive"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_refused_on_opening(name, content, options, cause):
+    if content is not None:
+        write(content, name)
+    with pytest.raises(SourceError, match=cause):
+        open_source(name, ReadOptions(**options))
+
+
+@pytest.mark.parametrize("source", [b"a,b", {"a": 1}, 5, None, "", "a,b\n1,2"])
+def test_what_is_no_source(source):
+    with pytest.raises(UsageError, match="path"):
+        open_source(source, ReadOptions())
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"format": "xml"},
+        {"encoding": "klingon"},
+        {"encoding": "hex"},
+        {"delimiter": "||"},
+        {"delimiter": '"'},
+        {"quote": ""},
+        {"header_line": -1},
+        {"footer_rows": "1"},
+        {"sheet": 1},
+        {"trim_spaces": "no"},
+        {"max_chunks": 0},
+        {"max_json_depth": 10**4},
+    ],
+    ids=str,
+)
+def test_a_bad_option_is_named(options):
+    with pytest.raises(UsageError, match=next(iter(options))):
+        ReadOptions(**options)
+
+
+def test_options_load_nothing_heavy():
+    script = "import sys, bridge.sources.options; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", script], text=True, cwd=Path(__file__).parents[3])
+    assert not {"pyarrow", "fsspec", "openpyxl"}.intersection(loaded.split())
+
+
+def test_a_file_that_grows_while_it_is_read_is_refused():
+    items = open_source(Path(write(CONTENT)), ReadOptions()).read()
+    next(items)
+    with Path("in.csv").open("ab") as file:
+        file.write(b"1,late\n")
+    with pytest.raises(SourceError, match="changed while"):
+        list(items)
+
+
+def test_a_named_pipe():
+    os.mkfifo("in.zip")
+    writer = threading.Thread(target=write, args=(PACKED["in.zip"], "in.zip"))
+    writer.start()
+    assert read("in.zip").source.digest == DIGEST
+    writer.join()
+
+
+@pytest.mark.parametrize("name", ["in.csv.gz", "in.zip"])
+def test_an_fsspec_url_is_no_glob(name):
+    fsspec.filesystem("memory").pipe(f"/day[1]/{name}", PACKED[name])
+    assert read(f"memory://day[1]/{name}").source.digest == DIGEST
+
+
+class Files(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        denied = "denied" in self.path or ("private" in self.path and self.headers["X-Key"] != "k")
+        self.send_response(403 if denied else 404 if "missing" in self.path else 200)
+        self.send_header("Content-Length", str(len(CONTENT)))
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(CONTENT[: CONTENT.index(b"\n99,") + 1] if "short" in self.path else CONTENT)
+
+    do_HEAD = do_GET
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture(scope="module")
+def host():
+    with http.server.HTTPServer(("127.0.0.1", 0), Files) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield f"127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_a_url_is_named_without_its_secrets(host):
+    first, second = (read(f"http://ana:hunter2@{host}/in.csv?sig=hunter{n}").source for n in (3, 4))
+    assert first.digest == DIGEST
+    assert first.name.startswith(f"http://{host}/in.csv")
+    assert first.name != second.name
+    assert "hunter" not in first.name
+
+
+@pytest.mark.parametrize(("path", "cause"), [("short", "cut short"), ("missing", "404"), ("denied", "403")])
+def test_a_failed_download_is_refused(host, path, cause):
+    message = refusal(f"http://ana:hunter2@{host}/{path}.csv?sig=hunter3")
+    assert cause in message
+    assert "hunter" not in message
+
+
+def test_storage_options_reach_the_file_system(host):
+    assert read(f"http://{host}/private.csv", {"headers": {"X-Key": "k"}}).source.digest == DIGEST
+
+
+def test_a_missing_extra_is_named(host, monkeypatch):
+    monkeypatch.setitem(sys.modules, "aiohttp", None)
+    with pytest.raises(UsageError, match=r"fanout-bridge\[http\]"):
+        read(f"http://{host}/in.csv")
