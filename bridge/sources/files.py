@@ -26,6 +26,7 @@ _APPLIES_TO = {
     "delimiter": ("csv", "tsv"),
     "trim_spaces": ("csv", "tsv"),
     "header_line": ("csv", "tsv", "xlsx"),
+    "header_rows": ("csv", "tsv", "xlsx"),
     "footer_rows": ("csv", "tsv", "xlsx"),
     "sheet": ("xlsx",),
 }

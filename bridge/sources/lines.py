@@ -15,6 +15,7 @@ from bridge.sources.options import past
 from bridge.sources.streams import Stream
 from bridge.sources.text import Text
 
+_ARRAY_OF_OBJECTS = re.compile(rb"\s*\[\s*\{")
 _ALL_BUT_BRACKETS = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?|[^"\[\]{}]++')
 
 
@@ -22,6 +23,7 @@ def read_lines(stream: Stream, source: Source) -> Iterator[Rows | Reject]:
     text = Text(stream, source)
     source.columns = ["line"] if source.kind is Kind.LINES else []
     limit = source.options.max_row_bytes
+    starts_with_array = False
     while text.extend():
         lines = text.data[text.start : text.end].splitlines()
         places = range(text.line, text.line + len(lines))
@@ -29,11 +31,15 @@ def read_lines(stream: Stream, source: Source) -> Iterator[Rows | Reject]:
             for place, line in zip(places, lines, strict=True):
                 if len(line) > limit:
                     raise text.too_long(place)
+        if lines and places[0] == 1:
+            starts_with_array = bool(_ARRAY_OF_OBJECTS.match(lines[0]))
         text.start, text.line = text.end, places.stop
         if source.kind is Kind.JSON:
             yield from json_rows(zip(places, map(bytes.decode, lines), strict=True), source)
         elif lines:
             yield single_column(Kind.LINES, lines, places)
+    if source.kind is Kind.JSON and starts_with_array and text.line == 2:
+        source.warnings.append("line 1 is a JSON array and was read as one row; write one object to a line")
 
 
 def json_rows(lines: Iterable[tuple[int, str]], source: Source) -> Iterator[Rows | Reject]:

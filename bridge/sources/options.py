@@ -22,8 +22,11 @@ class ReadOptions:
     header_line: int | None = option(
         None, "the line that names the columns, or 0 for none (default: worked out)", int
     )
+    header_rows: int | None = option(
+        None, "rows that the header takes; those below the names, such as units, are left out", int
+    )
     footer_rows: int | None = option(None, "rows to leave out at the end, such as totals", int)
-    sheet: str | None = option(None, "the name of a workbook's sheet (default: the first visible one)")
+    sheet: str | None = option(None, "the name of a workbook's sheet (default: the first with a table)")
     max_row_bytes: int = option(16 * 2**20, "refuse a source with a longer row", int)
     max_columns: int = option(1500, "refuse a source with more columns", int)
     max_json_depth: int = option(100, "refuse JSON that is nested deeper", int)
@@ -41,9 +44,11 @@ class ReadOptions:
         self._check_dialect()
         if self.sheet is not None and not isinstance(self.sheet, str):
             raise UsageError(f"sheet must be a sheet's name, not {self.sheet!r}")
-        for name in ("header_line", "footer_rows"):
+        for name, least in (("header_line", 0), ("header_rows", 1), ("footer_rows", 0)):
             if getattr(self, name) is not None:
-                require_count(name, getattr(self, name), 0)
+                require_count(name, getattr(self, name), least)
+        if self.header_line == 0 and self.header_rows:
+            raise UsageError("header_rows cannot be given where header_line is 0")
         for name in ("max_columns", "max_unpacked_bytes", "max_chunk_bytes", "max_chunks"):
             require_count(name, getattr(self, name))
         for name, most in (("max_row_bytes", _LONGEST_ROW), ("max_json_depth", _DEEPEST_JSON)):

@@ -12,7 +12,7 @@ from bridge.sources.base import Source
 from bridge.sources.options import named, past
 from bridge.sources.streams import Stream
 
-BLOCK_BYTES = 2**20
+BLOCK_BYTES = 2**21
 
 
 def count_lines(data: bytes) -> int:

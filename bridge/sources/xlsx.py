@@ -76,6 +76,7 @@ def _choose_sheet(book: Any, source: Source) -> Any:
     if wanted is None:
         visible = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"] or book.worksheets
         sheets = [sheet for sheet in visible if any(map(any, sheet.values))] or visible[:1]
+        sheets.sort(key=_has_table, reverse=True)
     else:
         sheets = [sheet for sheet in book.worksheets if sheet.title.casefold() == wanted.casefold()]
     if not sheets:
@@ -89,6 +90,12 @@ def _choose_sheet(book: Any, source: Source) -> Any:
         )
     source.decisions["sheet"] = sheets[0].title
     return sheets[0]
+
+
+def _has_table(sheet: Any) -> bool:
+    """A cover sheet has one cell to a row."""
+    rows = itertools.islice(sheet.values, SAMPLE_RECORDS)
+    return any(len(row) - row.count(None) > 1 for row in rows)
 
 
 def _titles(sheets: list[Any]) -> str:
@@ -156,9 +163,11 @@ def _read_table(records: Iterator[Record], source: Source) -> Iterator[Rows | Re
         warn_of_skipped(
             sample[0].line, sample[position - 1].line, sample[0].text, sample[position].line, source
         )
-    header, below = (None, sample) if wanted == 0 else (sample[position], sample[position + 1 :])
+    header = None if wanted == 0 else sample[position]
     source.decisions["header_line"] = header.line if header else 0
-    records = itertools.chain(below, records)
+    first_row = position + (source.options.header_rows or 1) if header else 0
+    below = sample[first_row:]
+    records = itertools.islice(itertools.chain(sample, records), first_row, None)
     if header and is_rejects_header(header.cells):
         yield from read_rejects(header, records, source)
         return

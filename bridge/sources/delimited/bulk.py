@@ -1,6 +1,7 @@
 """The fast path: Arrow parses long stretches whose quoting is regular, with no Python object per row."""
 
 import array
+import codecs
 import copy
 import functools
 import re
@@ -18,7 +19,8 @@ from bridge.sources.grid.records import GAPS_CHECKED, Batch, Shape
 from bridge.sources.text import Cursor, after_last_line, count_lines
 
 _ONE, _ZERO = pa.scalar(1, pa.int64()), pa.scalar(0, pa.int32())
-_NARROW = 8  # columns
+_MOST_LINES, _MOST_CELLS = 2**16, 2**22
+_PROBE_STEP = 61  # bytes; counting every line end would add a tenth to the time
 # A record with another number of fields: the position of the next row, its text, and its lines.
 _Uneven = tuple[int, bytes, int]
 
@@ -46,7 +48,9 @@ class BulkParser:
     def regular_end(self, cursor: Cursor, most_bytes: int) -> int:
         """Where the run of whole, regularly quoted records at `cursor` ends."""
         data, start = cursor.data, cursor.start
-        end = after_last_line(data, start, min(cursor.end, start + most_bytes))
+        end = after_last_line(
+            data, start, start + self._affordable(cursor, min(cursor.end - start, most_bytes))
+        )
         if not self._quote or data.find(self._quote, start, end) < 0:
             return end
         regular = self._regular.match(data, start, end)
@@ -60,7 +64,7 @@ class BulkParser:
 
     def parse(self, cursor: Cursor, end: int) -> Batch | None:
         """Takes the records up to `end`, or returns None and leaves `cursor` where it is."""
-        if self._is_unsafe(cursor.data, cursor.start, end):
+        if cursor.data.startswith(codecs.BOM_UTF8, cursor.start):  # Arrow would drop it
             return None
         table, uneven = self._read(pa.py_buffer(cursor.data).slice(cursor.start, end - cursor.start))
         count = len(self._shape.names)
@@ -89,16 +93,15 @@ class BulkParser:
         cursor.start, cursor.line = end, places[-1].as_py()
         return self._without_blanks(Batch(rows, rejects), blank, above_is_blank)
 
-    def _is_unsafe(self, data: bytes, start: int, end: int) -> bool:
-        if data.startswith(b"\xef\xbb\xbf", start):  # Arrow would drop it
-            return True
-        if self._shape.width <= _NARROW:
-            return False
-        # Arrow makes a full row of each empty line, which in a wide table could fill the memory.
-        lines = max(
-            data.count(b"\n", start, end), data.find(b"\r", start, end) >= 0 and data.count(b"\r", start, end)
-        )
-        return lines * self._shape.width > (end - start) * _NARROW
+    def _affordable(self, cursor: Cursor, size: int) -> int:
+        """Arrow makes a full row of even an empty line, so a stretch of very short lines is kept short."""
+        most_lines = min(_MOST_LINES, _MOST_CELLS // self._shape.width + 1)
+        while size > most_lines:
+            probe = cursor.data[cursor.start : cursor.start + size : _PROBE_STEP]
+            if max(probe.count(b"\n"), probe.count(b"\r")) * _PROBE_STEP <= most_lines:
+                break
+            size //= 2
+        return size
 
     def _read(self, block: pa.Buffer) -> tuple[pa.Table, list[_Uneven]]:
         uneven: list[_Uneven] = []

@@ -1,5 +1,6 @@
 """Reads a CSV or TSV file: its preamble, its header, then its rows, in bulk wherever that is safe."""
 
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -29,6 +30,8 @@ def read_delimited(stream: Stream, source: Source) -> Iterator[Rows | Reject]:
     has_header = source.options.header_line != 0
     header = next(_records(text, splitter, source), None) if has_header else None
     _check_header(header, source)
+    for _ in itertools.islice(_records(text, splitter, source), (source.options.header_rows or 1) - 1):
+        pass
     splitter.keeps_quoted_blanks = header is not None and len(header.cells) == 1
     below = sample(_head(text, source), text.line, Splitter(splitter.dialect, source))
     if header and is_rejects_header(header.cells):
@@ -119,15 +122,14 @@ def _records(text: Text, splitter: Splitter, source: Source) -> Iterator[Record]
 
 def _batches(text: Text, splitter: Splitter, shape: Shape, source: Source) -> Iterator[Batch]:
     bulk = None
-    # No row in a stretch can be past the limit if the stretch is not.
-    most_bytes = min(2**21, source.options.max_row_bytes)
     while True:
         start = end = text.start
         if text.end - start >= BULK_BYTES and not splitter.dialect.trim_spaces:
             from bridge.sources.delimited.bulk import BulkParser
 
             bulk = bulk or BulkParser(splitter, shape)
-            end = bulk.regular_end(text, most_bytes)
+            # No row in a stretch can be past the limit if the stretch is not.
+            end = bulk.regular_end(text, source.options.max_row_bytes)
             if end - start >= BULK_BYTES and (batch := bulk.parse(text, end)) is not None:
                 yield batch
                 continue

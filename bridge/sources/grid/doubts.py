@@ -27,7 +27,8 @@ def checked_rows(
     """The rows and rejects of `batches` without the footer. `sample` is the first records."""
     sample = [record for record in sample if shape.fits(record.cells)]
     source.decisions["footer_rows"] = footer_rows = source.options.footer_rows or 0
-    if shape.header and source.options.header_line is None:
+    source.decisions["header_rows"] = (source.options.header_rows or 1) if shape.header else 0
+    if shape.header and source.options.header_line is None and source.options.header_rows is None:
         _doubt_header(shape.header, sample, source)
     # The rows above the first gap, since a second table would blur what the columns hold.
     gap = next((position for position, record in enumerate(sample) if position and record.after_gap), None)
@@ -76,8 +77,8 @@ def _doubt_header(header: Record, sample: Sequence[Record], source: Source) -> N
     elif len(sample) > 1 and looks_like_names(sample[0].cells, column_looks(sample[1:])):
         source.warnings.append(
             f"line {sample[0].line} ({excerpt(sample[0].text)}) was read as a row but looks like more of the "
-            f"header; set {option} to {sample[0].line} if it names the columns, "
-            f"or to {header.line} if it is data"
+            f"header; set {named('header_rows')} to 2 to leave it out, or to 1 if it is data, "
+            f"or {option} to {sample[0].line} if it names the columns"
         )
     elif header.text.startswith("# ") and not column_looks(sample):
         source.warnings.append(

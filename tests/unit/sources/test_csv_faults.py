@@ -52,6 +52,15 @@ def test_no_header():
     assert (result.places, result.warnings) == ([1, 2, 3], [])
 
 
+def test_a_row_of_units_is_left_out_on_request():
+    result = read_file(HEADER + ",,EUR\n" + BODY, header_rows=2)
+    assert (result.source.columns, result.places, result.warnings) == (
+        ["id", "name", "amount"],
+        [3, 4, 5],
+        [],
+    )
+
+
 def test_a_footer_is_left_out_whatever_its_width():
     content = HEADER + BODY + "Total,,18\n\nEnd of report\n"
     assert "footer_rows" in read_file(content).rejects[0].reason

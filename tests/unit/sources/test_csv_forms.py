@@ -96,9 +96,8 @@ def test_a_named_encoding(encoding):
 
 
 def test_each_decision_has_an_option():
-    content = "junk 'here\n1: 'a: b'\n2: c\nend\n"
     result = read_file(
-        "junk 'here\nid: name\n" + content.partition("\n")[2],
+        "junk 'here\nid: name\n1: 'a: b'\n2: c\nend\n",
         "in.txt",
         format="csv",
         delimiter=":",
@@ -116,6 +115,7 @@ def test_each_decision_has_an_option():
         "quote": "'",
         "trim_spaces": True,
         "header_line": 2,
+        "header_rows": 1,
         "footer_rows": 1,
     }
 

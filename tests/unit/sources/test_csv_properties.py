@@ -67,6 +67,12 @@ def test_any_table_in_any_dialect_is_read_with_no_options(table, mark, quoting, 
     assert [list(row.values()) for row in result.rows] == rows
 
 
+def test_a_wrong_delimiter_does_not_win_by_making_more_records():
+    assert read_file('id,name,city\n;,"\n1;\n",";\n"\n').rows == [
+        {"id": ";", "name": "\n1;\n", "city": ";\n"}
+    ]
+
+
 def outcome(name):
     try:
         result = read(name, header_line=1, delimiter=",")

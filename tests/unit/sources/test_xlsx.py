@@ -67,6 +67,7 @@ def test_titles_gaps_and_totals():
     result = read(name)
     assert result.places == [4, 6, 7]
     assert ["skipped line 1" in result.warnings[0], "line 7" in result.warnings[1]] == [True, True]
+    assert read(name, header_rows=2).places == [6, 7]
     settled = read(name, header_line=3, footer_rows=1)
     assert (settled.rows, settled.warnings) == (ROWS, [])
 
@@ -84,7 +85,7 @@ def test_a_late_cell_outside_the_table_is_a_reject(stray):
 
 def test_other_sheets_are_named_and_can_be_chosen():
     name = workbook(notes=[["hello"]], Orders=TABLE)
-    assert "not 'Orders'" in read(name).warnings[0]
+    assert "read the sheet 'Orders' and not 'notes'" in read(name).warnings[0]
     chosen = read(name, sheet="orders")
     assert (chosen.rows, chosen.warnings) == (ROWS, [])
     assert "one of 'notes', 'Orders'" in refusal(name, sheet="x")
