@@ -84,7 +84,10 @@ class Decider:
                 f"column {name!r}: {pointed} was read with a decimal point; "
                 "give decimal=',' if the point separates thousands"
             )
-            if self._delimiter not in (",", None) and "." not in self._marks and warning not in self.warnings:
+            # Only three decimals throughout a comma-separated column leave no real doubt.
+            is_doubtful = self._delimiter != "," or forms.Form("bigint") in survey.forms
+            is_settled = self._is_workbook or "." in self._marks
+            if is_doubtful and not is_settled and warning not in self.warnings:
                 self.warnings.append(warning)
             return "."
         remedy = "give its decimal mark as decimal='.' or decimal=','"

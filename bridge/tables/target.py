@@ -60,8 +60,7 @@ class Target:
 
     def _write(self, writer: Writer, rows: Rows) -> list[Reject]:
         batches, reasons = self._conversion.convert(rows)
-        for batch in batches:
-            reasons |= writer.write(batch)
+        reasons |= writer.write(batches)
         return rows.rejects(reasons) if reasons else []
 
     def discard(self, connection: sa.Connection) -> None:

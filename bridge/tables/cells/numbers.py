@@ -53,6 +53,18 @@ def _survives(number: Decimal, held: float) -> bool:
     return Decimal(repr(held)) == number or Decimal(f"{held:.{digits - 1}e}") == number
 
 
+def _all_plain_digits(cells: pa.Array, most: int) -> bool:
+    """For ids and counts, quicker than a regular expression."""
+    lengths = pc.binary_length(cells)
+    shortest, longest = pc.min_max(lengths).values()
+    return bool(
+        shortest.as_py()
+        and longest.as_py() <= most
+        and joined(cells).isdigit()
+        and not pc.starts_with(cells, "0").true_count
+    )
+
+
 class _Number(Converter):
     def respell(self, cells: pa.Array) -> pa.Array:
         mark = self.reading.decimal
@@ -94,6 +106,8 @@ class Integers(_Number):
 
     def clean(self, cells: pa.Array) -> pa.Array | None:
         digits = len(str(self._range.stop)) - 1
+        if _all_plain_digits(cells, digits):
+            return None
         sign = "" if self.column.unsigned else "-?"
         return matches(cells, rf"0|{sign}[1-9]\d{{0,{digits - 1}}}" if digits else "0")
 

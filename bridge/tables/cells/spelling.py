@@ -62,6 +62,8 @@ def _text(value: Any) -> str:
             return f"{value:f}" if abs(value.adjusted()) < 100 else str(value)
         case bytes():
             return rf"\x{value.hex()}"
+        case dt.datetime() if (value.utcoffset() or dt.timedelta()).total_seconds() % 60:
+            return str(value.astimezone(dt.UTC))  # an old local mean time; offsets stop at minutes
         case dt.timedelta():
             return _duration(value // dt.timedelta(microseconds=1) * 1000)
         case dict() | list() | tuple() | set() | frozenset():
@@ -141,7 +143,7 @@ def _is_moment(kind: pa.DataType) -> bool:
 def spell_arrow(array: pa.Array, family: str, reading: Reading) -> tuple[pa.Array, dict[int, str]]:
     array = unwrapped(array)
     kind = array.type
-    if isinstance(kind, pa.JsonType) if hasattr(pa, "JsonType") else False:
+    if getattr(kind, "extension_name", None) == "arrow.json":
         return array.storage.cast(pa.string()), {}
     if is_string(kind) and family != "binary":
         return array.cast(pa.string()), {}

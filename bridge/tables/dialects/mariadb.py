@@ -160,6 +160,12 @@ class MariaDBWriter(Writer):
             with contextlib.suppress(self.driver.Error):
                 self.driver.query(f"DO RELEASE_LOCK('{lock}')")
 
+    def write(self, batches: list[Batch]) -> dict[int, str]:
+        # Whoever took a turn between two of ours could wait for our rows, while we wait for the turn.
+        needs_turns = len(batches) > 1 or self.table.refers_to_itself
+        with self.alone() if needs_turns and self.table.unique_keys else contextlib.nullcontext():
+            return super().write(batches)
+
     def insert(self, batch: Batch) -> dict[int, str]:
         names = {column.name for column in batch.columns}
         marks = f"({', '.join(['%s'] * len(names))})"
@@ -196,9 +202,19 @@ class MariaDBWriter(Writer):
 
         reasons: dict[int, str] = {}
         for first, size in _statements(rows):
-            found = sift(size, functools.partial(attempt, first))
+            found = sift(size, functools.partial(attempt, first), lambda: self._suspect(cursor))
             reasons |= {first + index: reason for index, reason in found.items()}
         return reasons
+
+    def _suspect(self, cursor: Any) -> int | None:
+        """The row at which the last statement failed."""
+        try:
+            cursor.execute("GET DIAGNOSTICS CONDITION 1 @bridge_row = ROW_NUMBER")
+        except self.driver.ProgrammingError:  # before MariaDB 10.7
+            return None
+        cursor.execute("SELECT @bridge_row")
+        (number,) = cursor.fetchone()
+        return int(number) - 1 if number else None
 
     def _keeping_zero(self) -> str:
         """An id of 0 would otherwise be swapped for the next number."""

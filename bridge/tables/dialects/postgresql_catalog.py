@@ -76,16 +76,17 @@ class PostgreSQLCatalog(Catalog):
         if kind not in "rp":
             raise not_a_table(name)
         keys = self.ask(_KEYS, oid)
+        columns = [self._column(*row) for row in self.ask(_COLUMNS, oid)]
         return Table(
             schema,
             name,
-            [self._column(*row) for row in self.ask(_COLUMNS, oid)],
+            columns,
             primary_key=next((key for is_primary, _, key in keys if is_primary), []),
             unique_keys=[key for _, is_immediate, key in keys if is_immediate],
             referenced_by=referenced_by,
             refers_to_itself=refers_to_itself,
             rewrites_rows=has_trigger,
-            takes_copy=not is_secured,
+            takes_copy=not is_secured and all(column.sql != "money" for column in columns),
         )
 
     def _column(self, name: str, oid: int, modifier: int, sql: str, cast: str, *flags: bool) -> Column:
@@ -117,8 +118,10 @@ def _traits(sql: str) -> dict[str, Any]:
         return {"family": "float", "bits": _FLOAT_BITS[sql], "holds_nan": True}
     if word in ("character", "bpchar", *_FIXED_LENGTHS):
         return {"family": "text", "length": size[0] if size else _FIXED_LENGTHS.get(word)}
-    if word in ("numeric", "money"):
-        precision, scale = size or ((19, 2) if word == "money" else (None, None))
+    if word == "money":  # as text, it would be read by the server's locale
+        return {"family": "decimal", "precision": 19, "scale": 2, "cast": "numeric"}
+    if word == "numeric":
+        precision, scale = size or (None, None)
         return {"family": "decimal", "precision": precision, "scale": scale}
     if word in ("time", "timestamp"):
         zone = "kept" if sql.endswith("with time zone") else "none"

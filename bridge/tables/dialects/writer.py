@@ -22,16 +22,22 @@ class Writer(Sql, abc.ABC):
         self.target = self.quote(self.table.schema, self.table.name)
         self.driver: Any = connection.connection.driver_connection
 
-    def write(self, batch: Batch) -> dict[int, str]:
+    def write(self, batches: list[Batch]) -> dict[int, str]:
         """Write all the rows that can be; the result has the reason at the position of each other."""
         with self._errors_as_sqlalchemy_raises_them():
-            reasons = self.insert(batch)
-            waiting = len(batch)
+            reasons = self._insert_all(batches)
+            waiting = sum(map(len, batches))
             # A row may have come before the row that it refers to.
             while self.table.refers_to_itself and not self.layout.key and 0 < len(reasons) < waiting:
                 waiting = len(reasons)
-                reasons = self.insert(batch.only(reasons))
+                reasons = self._insert_all([batch.only(reasons) for batch in batches])
         return {position: " ".join(reason.split())[:_MOST_REASON] for position, reason in reasons.items()}
+
+    def _insert_all(self, batches: list[Batch]) -> dict[int, str]:
+        reasons: dict[int, str] = {}
+        for batch in filter(len, batches):
+            reasons |= self.insert(batch)
+        return reasons
 
     @abc.abstractmethod
     def insert(self, batch: Batch) -> dict[int, str]: ...
@@ -70,22 +76,31 @@ class Writer(Sql, abc.ABC):
             ) from error
 
 
-def sift(size: int, attempt: Callable[[int, int], str | None]) -> dict[int, str]:
+def sift(
+    size: int,
+    attempt: Callable[[int, int], str | None],
+    suspect: Callable[[], int | None] = lambda: None,
+) -> dict[int, str]:
     """Write rows 0 to `size` in order; `attempt(start, stop)` writes all of its rows or says why none.
 
+    `suspect()` may guess which row of a failed attempt was the cause; without a guess, they are halved.
     After a bad row it tries as many as lay between the last two, so few good rows are written in vain.
     """
     reasons = {}
     start, step, last_bad = 0, size, -1
     bad_before: int | None = None
+    guess = -1
     while start < size:
         stop = min(start + step, size) if bad_before is None else (start + bad_before + 1) // 2
+        if guess >= start:
+            stop = max(guess, start + 1)
         reason = attempt(start, stop)
         if reason is None:
             start, step = stop, step * 2 if bad_before is None else step
             bad_before = None if bad_before == stop else bad_before
         elif stop - start > 1:
-            bad_before = stop
+            bad_before, offset = stop, suspect()
+            guess = start + offset if offset is not None and 0 <= offset < stop - start else -1
         else:
             reasons[start] = reason
             start, step, last_bad, bad_before = stop, start - last_bad, start, None

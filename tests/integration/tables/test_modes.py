@@ -8,7 +8,8 @@ from bridge.errors import SourceError, UsageError
 
 
 @pytest.mark.parametrize("chunk_size", [7, 500])
-def test_the_last_row_for_a_key_wins_however_chunks_are_ordered(db, chunk_size):
+def test_the_last_row_for_a_key_wins_however_chunks_are_ordered(db, chunk_size, monkeypatch):
+    monkeypatch.setattr("bridge.tables.stage._BATCH_ROWS", 20)
     pick = random.Random(1)
     rows = [{"a": pick.randrange(4), "b": pick.choice(["x", "X", "x "]), "n": n} for n in range(100)]
     db.load([{"a": 0, "b": "x", "n": -1}, {"a": 9, "b": "x", "n": -1}], mode="upsert", key=["a", "b"])
@@ -75,6 +76,24 @@ def test_replace_shows_the_old_rows_until_it_commits(db):
         crashed.rollback()
     assert [reject.line for reject in db.publish(planned)] == [6]
     assert db.rows("v") == [(1,), (2,), (3,), (4,)]
+
+
+def test_replace_keeps_grants_and_obeys_row_security(postgres):
+    url = postgres.database.engine.url
+    role = f"role_{url.database}"
+    postgres.run(
+        f"CREATE ROLE {role} LOGIN",
+        "CREATE TABLE t (id integer PRIMARY KEY)",
+        "INSERT INTO t VALUES (1), (100)",
+        f"GRANT CREATE ON SCHEMA public TO {role}",
+        f"GRANT SELECT, INSERT, DELETE ON t TO {role}",
+        "ALTER TABLE t ENABLE ROW LEVEL SECURITY",
+        "CREATE POLICY own ON t USING (id < 100)",
+    )
+    limited = type(postgres)(url.set(username=role).render_as_string())
+    assert limited.load("id\n2\n2\n", mode="replace").keys() == {3}
+    assert (limited.rows(), postgres.rows()) == ([(2,)], [(2,), (100,)])
+    limited.database.engine.dispose()
 
 
 def test_no_rows_do_not_empty_a_table_unless_asked(db):

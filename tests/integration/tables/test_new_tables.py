@@ -43,6 +43,11 @@ def test_an_instant_is_kept_today_and_tomorrow(db):
     ] * 3
 
 
+def test_an_offset_with_seconds_is_the_same_instant(sqlite):
+    sqlite.load([{"at": dt.datetime(1880, 1, 1, 1, tzinfo=dt.timezone(dt.timedelta(seconds=1172)))}])
+    assert sqlite.rows() == [("1880-01-01 00:40:28+00:00",)]
+
+
 def test_a_refusal_creates_nothing(db):
     with pytest.raises(SourceError, match="date_order"):
         db.load("id,day\n1,01/02/2026\n", atomic=True)

@@ -80,6 +80,13 @@ def test_a_column_that_reads_either_way_needs_its_option(db, sql_type, cell, opt
         assert type(wanted)(db.load_cells(sql_type, [cell], **{option: choice})[cell]) == wanted
 
 
+def test_three_digits_after_a_point_draw_a_warning_among_whole_numbers(sqlite):
+    check(sqlite, "numeric", {"1.125": "1.125", "2.375": "2.375"})
+    assert sqlite.warnings == []
+    check(sqlite, "numeric", {"7": "7", "1.200": "1.2"})
+    assert "'1.200' on line 3 was read with a decimal point" in sqlite.warnings[0]
+
+
 def test_the_last_line_settles_the_first(db):
     days = {f"0{day}/02/2026": f"2026-02-0{day}" for day in range(1, 9)}
     check(db, "date", days | {"31/01/2026": "2026-01-31"})
@@ -179,6 +186,7 @@ def test_types_that_only_postgresql_has(postgres):
     postgres.run("CREATE TYPE mood AS ENUM ('ok')", "CREATE DOMAIN cents AS numeric(5,2) CHECK (VALUE > 0)")
     check(postgres, "mood", {"ok": "ok", "sad": "!not a value of mood", "": None})
     check(postgres, "cents", {"1.25": "1.25", "1.255": "!rounded"})
+    check(postgres, "money", {"1234.5": "$1,234.50", "1.255": "!rounded"})
     check(postgres, "smallint", {"32767": "32767", "32768": "!range"})
     check(postgres, "jsonb", {'{"a":1.10}': '{"a": 1.10}', "{a}": "!not JSON", "NaN": "!not JSON"})
     check(postgres, "numeric(4,1)[]", {"[1.5, null]": "{1.5,NULL}", "{2}": "{2.0}", "[1.55]": "!rounded"})

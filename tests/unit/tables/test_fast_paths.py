@@ -34,6 +34,11 @@ def agree(column, reading, cells, value):
             assert (text and value(text)) == (expected and value(expected)), cell
 
 
+@pytest.mark.parametrize("cell", ["7", "0", "007", "", "32767", "32768", "-1", "1a"])
+def test_a_column_of_digits(cell):
+    agree(Column("v", "", "integer", bits=16), Reading(), ["1", cell], int)
+
+
 @pytest.mark.parametrize("mark", [None, ".", ","])
 @quick
 @given(st.lists(NUMBERS, min_size=15, max_size=15))
@@ -63,12 +68,14 @@ def test_forms(form, pattern, data):
 
 
 @quick
-@given(st.lists(st.booleans(), max_size=60))
-def test_sifting_writes_each_good_row_once_and_in_order(is_bad):
+@given(st.lists(st.booleans(), max_size=60), st.none() | st.integers(-1, 9))
+def test_sifting_writes_each_good_row_once_and_in_order_whatever_is_guessed(is_bad, guess):
     written = []
 
     def attempt(start, stop):
         return "bad" if any(is_bad[start:stop]) else written.extend(range(start, stop))
 
-    assert list(sift(len(is_bad), attempt)) == [index for index, bad in enumerate(is_bad) if bad]
+    assert list(sift(len(is_bad), attempt, lambda: guess)) == [
+        index for index, bad in enumerate(is_bad) if bad
+    ]
     assert written == [index for index, bad in enumerate(is_bad) if not bad]
