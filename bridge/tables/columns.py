@@ -62,6 +62,7 @@ class Table:
     columns: list[Column]
     primary_key: list[str] = field(default_factory=list)
     unique_keys: list[list[str]] = field(default_factory=list)  # those that an upsert can go by
+    has_unique_index: bool = False  # of any kind, or an exclusion constraint
     referenced_by: list[str] = field(default_factory=list)  # other tables, through foreign keys
     refers_to_itself: bool = False
     rewrites_rows: bool = False  # a trigger may change a row before its constraints see it

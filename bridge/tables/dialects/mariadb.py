@@ -98,7 +98,6 @@ class MariaDBCatalog(Catalog):
             )
         parts = itertools.groupby(self.ask(_KEYS, schema, name), lambda row: row[0])
         keys = {index: [column for _, column in rows] for index, rows in parts}
-        keys = {index: key for index, key in keys.items() if None not in key}
         children = [tuple(child) for child in self.ask(_CHILDREN, schema, name)]
         checks = {check for (check,) in self.ask(_CHECKS, schema, name)}
         columns = self.ask(_COLUMNS, schema, name)
@@ -106,8 +105,9 @@ class MariaDBCatalog(Catalog):
             schema,
             name,
             [_column(row, is_json=f"json_valid({self.quote(row.name)})" in checks) for row in columns],
-            primary_key=keys.get("PRIMARY", []),
-            unique_keys=list(keys.values()),
+            primary_key=[] if None in keys.get("PRIMARY", []) else keys.get("PRIMARY", []),
+            unique_keys=[key for key in keys.values() if None not in key],
+            has_unique_index=bool(keys),
             referenced_by=[child[1] for child in children if child != (schema, name)],
             refers_to_itself=(schema, name) in children,
             rewrites_rows=bool(self.ask(_TRIGGERS, schema, name)),
@@ -163,7 +163,7 @@ class MariaDBWriter(Writer):
     def write(self, batches: list[Batch]) -> dict[int, str]:
         # Whoever took a turn between two of ours could wait for our rows, while we wait for the turn.
         needs_turns = len(batches) > 1 or self.table.refers_to_itself
-        with self.alone() if needs_turns and self.table.unique_keys else contextlib.nullcontext():
+        with self.alone() if needs_turns and self.table.has_unique_index else contextlib.nullcontext():
             return super().write(batches)
 
     def insert(self, batch: Batch) -> dict[int, str]:
@@ -171,7 +171,8 @@ class MariaDBWriter(Writer):
         marks = f"({', '.join(['%s'] * len(names))})"
         rows = python_rows(batch, lambda column: int if column.sql.startswith("bit") else None)
         # Duplicate keys lock gaps here, and a deadlock would end the whole transaction.
-        may_collide = any(names.intersection(key) for key in self.table.unique_keys)
+        spared = [[c.name] for c in self.table.columns if c.numbered and c.name not in names]
+        may_collide = self.table.has_unique_index and not (spared and self.table.unique_keys == spared)
         with self.driver.cursor() as cursor:
             spelled = [cursor.mogrify(marks, row) for row in rows]
             with self.alone() if may_collide else contextlib.nullcontext():

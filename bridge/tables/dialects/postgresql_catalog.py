@@ -11,6 +11,7 @@ _RELATION = """
 SELECT c.oid, c.relkind, row_security_active(c.oid),
   EXISTS (SELECT FROM pg_trigger  -- before each row is inserted
     WHERE tgrelid IN (SELECT c.oid UNION SELECT relid FROM pg_partition_tree(c.oid)) AND tgtype & 7 = 7),
+  EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND (indisunique OR indisexclusion)),
   EXISTS (SELECT FROM pg_constraint WHERE confrelid = c.oid AND conrelid = c.oid),
   ARRAY(SELECT conrelid::regclass::text FROM pg_constraint WHERE confrelid = c.oid AND conrelid <> c.oid)
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE n.nspname = %s AND c.relname = %s
@@ -72,7 +73,7 @@ class PostgreSQLCatalog(Catalog):
         found = self.ask(_RELATION, schema, name)
         if not found:
             return None
-        oid, kind, is_secured, has_trigger, refers_to_itself, referenced_by = found[0]
+        oid, kind, is_secured, has_trigger, has_unique_index, refers_to_itself, referenced_by = found[0]
         if kind not in "rp":
             raise not_a_table(name)
         keys = self.ask(_KEYS, oid)
@@ -83,6 +84,7 @@ class PostgreSQLCatalog(Catalog):
             columns,
             primary_key=next((key for is_primary, _, key in keys if is_primary), []),
             unique_keys=[key for _, is_immediate, key in keys if is_immediate],
+            has_unique_index=has_unique_index,
             referenced_by=referenced_by,
             refers_to_itself=refers_to_itself,
             rewrites_rows=has_trigger,

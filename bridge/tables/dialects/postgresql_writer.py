@@ -8,6 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.csv
+import sqlalchemy as sa
 
 from bridge.tables.batch import Batch
 from bridge.tables.cells.base import shown
@@ -18,22 +19,42 @@ from bridge.tables.dialects.writer import Writer, sift
 _CSV = pyarrow.csv.WriteOptions(include_header=False, batch_size=4096)
 # Bad data, a broken constraint, a key twice in one upsert, a trigger's RAISE, a value too big to index.
 _ROW_FAULTS = ("22", "23", "21000", "P0001", "54000")
-_DEADLOCK = "40P01"
-_MOST_DEADLOCKS = 5
+_HELD_UP = ("55P03", "40P01")  # a lock's timeout, a deadlock
+_PATIENCE = "50ms"
+_FIRST_SAVEPOINT = "SET CONSTRAINTS ALL IMMEDIATE; SAVEPOINT bridge_rows"
 _LOCK_SPACE = int.from_bytes(b"brdg")
 
 
 class PostgreSQLWriter(Writer):
+    _has_turn = False
     # The last savepoint is left for the commit to release, which saves a round trip.
-    _before_attempt = "SET CONSTRAINTS ALL IMMEDIATE; SAVEPOINT bridge_rows"
+    _before_attempt = _FIRST_SAVEPOINT
 
     @contextlib.contextmanager
     def alone(self) -> Iterator[None]:
-        self._take_turn()
+        self.run(f"SELECT pg_advisory_xact_lock({_LOCK_SPACE}, {zlib.crc32(self.target.encode()) >> 1})")
+        self._has_turn = True
         yield
 
-    def _take_turn(self) -> None:
-        self.run(f"SELECT pg_advisory_xact_lock({_LOCK_SPACE}, {zlib.crc32(self.target.encode()) >> 1})")
+    def write(self, batches: list[Batch]) -> dict[int, str]:
+        """Chunks that share keys can deadlock, which the server takes a second to notice.
+
+        So a chunk that has to wait soon gives up all that it holds, and starts again in turn.
+        """
+        if self._has_turn or not self.table.has_unique_index:
+            return super().write(batches)
+        self.run(f"SAVEPOINT bridge_chunk; SET LOCAL lock_timeout = '{_PATIENCE}'")
+        try:
+            reasons = super().write(batches)
+        except sa.exc.DBAPIError as error:
+            if getattr(error.orig, "sqlstate", None) not in _HELD_UP:
+                raise
+            self.run("ROLLBACK TO bridge_chunk")
+            self._before_attempt = _FIRST_SAVEPOINT
+            with self.alone():
+                return super().write(batches)
+        self.run("SET LOCAL lock_timeout TO DEFAULT")
+        return reasons
 
     def insert(self, batch: Batch) -> dict[int, str]:
         if self._attempt(batch) is None:
@@ -53,14 +74,11 @@ class PostgreSQLWriter(Writer):
         found = sift(len(batch), lambda start, stop: self._attempt(batch.slice(start, stop - start)))
         return {batch.positions[index].as_py(): reason for index, reason in found.items()}
 
-    def _attempt(self, batch: Batch, deadlocks: int = 0) -> str | None:
+    def _attempt(self, batch: Batch) -> str | None:
         try:
             with self._savepoint() as cursor:
                 self._send(cursor, batch)
         except self.driver.Error as error:
-            if error.sqlstate == _DEADLOCK and deadlocks < _MOST_DEADLOCKS:
-                self._take_turn()  # two chunks have the same keys in another order
-                return self._attempt(batch, deadlocks + 1)
             if not (error.sqlstate or "").startswith(_ROW_FAULTS):
                 raise
             detail = error.diag.message_detail

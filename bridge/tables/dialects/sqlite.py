@@ -67,6 +67,7 @@ class SQLiteCatalog(Catalog):
             [_column(row, numbered=bool(row.pk) and has_row_id) for row in found],
             primary_key=primary_key,
             unique_keys=[key for key in (primary_key, *keys) if key and None not in key],
+            has_unique_index=bool(primary_key or indexes),
             referenced_by=others,
             refers_to_itself=len(others) < len(children),
         )

@@ -1,8 +1,11 @@
 import concurrent.futures
+import time
 
 import pytest
 
 from bridge.errors import ServiceError
+from bridge.tables.dialects import writer_of
+from bridge.tables.layout import Layout
 
 
 @pytest.mark.parametrize("atomic", [False, True])
@@ -95,6 +98,24 @@ def test_chunks_with_the_same_keys_in_opposite_orders_both_finish(db):
         rejects = list(pool.map(lambda rows: db.load_chunks(planned, [rows]), planned.chunks))
     assert sum(map(len, rejects)) == len(keys)
     assert db.rows() == [(key,) for key in keys]
+
+
+def test_a_chunk_that_waits_for_a_key_holds_none_that_could_deadlock(postgres):
+    postgres.run("CREATE TABLE t (id integer PRIMARY KEY)")
+    planned = postgres.plan("id\n1\n2\n3\n")
+    waiting = "SELECT 1 FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        with (
+            postgres.database.transaction() as rival,
+            writer_of(rival, Layout.from_stored(planned.plan.stored)).alone(),
+        ):
+            rival.exec_driver_sql("INSERT INTO t VALUES (2)")
+            loading = pool.submit(postgres.load_chunks, planned)
+            while not (postgres.run(waiting) or loading.done()):
+                time.sleep(0.01)
+            rival.exec_driver_sql("INSERT INTO t VALUES (1)")
+        assert [reject.text for reject in loading.result()] == ["1", "2"]
+    assert postgres.rows() == [(1,), (2,), (3,)]
 
 
 def test_what_is_no_fault_of_a_row_raises(db):
