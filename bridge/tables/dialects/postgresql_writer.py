@@ -21,14 +21,14 @@ _CSV = pyarrow.csv.WriteOptions(include_header=False, batch_size=4096)
 _ROW_FAULTS = ("22", "23", "21000", "P0001", "54000")
 _HELD_UP = ("55P03", "40P01")  # a lock's timeout, a deadlock
 _PATIENCE = "50ms"
-_FIRST_SAVEPOINT = "SET CONSTRAINTS ALL IMMEDIATE; SAVEPOINT bridge_rows"
+_MOST_TURNS = 5
+_MOST_OPEN_SAVEPOINTS = 32
 _LOCK_SPACE = int.from_bytes(b"brdg")
 
 
 class PostgreSQLWriter(Writer):
     _has_turn = False
-    # The last savepoint is left for the commit to release, which saves a round trip.
-    _before_attempt = _FIRST_SAVEPOINT
+    _savepoints = 0
 
     @contextlib.contextmanager
     def alone(self) -> Iterator[None]:
@@ -44,17 +44,19 @@ class PostgreSQLWriter(Writer):
         if self._has_turn or not self.table.has_unique_index:
             return super().write(batches)
         self.run(f"SAVEPOINT bridge_chunk; SET LOCAL lock_timeout = '{_PATIENCE}'")
-        try:
-            reasons = super().write(batches)
-        except sa.exc.DBAPIError as error:
-            if getattr(error.orig, "sqlstate", None) not in _HELD_UP:
-                raise
-            self.run("ROLLBACK TO bridge_chunk")
-            self._before_attempt = _FIRST_SAVEPOINT
-            with self.alone():
-                return super().write(batches)
-        self.run("SET LOCAL lock_timeout TO DEFAULT")
-        return reasons
+        turns = 0
+        while True:
+            try:
+                with self.alone() if turns else contextlib.nullcontext():
+                    reasons = super().write(batches)
+            except sa.exc.DBAPIError as error:
+                if getattr(error.orig, "sqlstate", None) not in _HELD_UP or turns == _MOST_TURNS:
+                    raise
+                self.run("ROLLBACK TO bridge_chunk")
+                turns, self._savepoints = turns + 1, 0
+            else:
+                self.run("SET LOCAL lock_timeout TO DEFAULT")
+                return reasons
 
     def insert(self, batch: Batch) -> dict[int, str]:
         if self._attempt(batch) is None:
@@ -92,9 +94,13 @@ class PostgreSQLWriter(Writer):
     def _savepoint(self) -> Iterator[Any]:
         from psycopg import RawCursor  # an optional extra; this cursor leaves a % alone
 
+        # Releasing one hands its rows' waiters to the whole transaction, which a rollback then cannot
+        # free. So the first few stay open; each holds a lock, which is why not all do.
+        first = "" if self._savepoints else "SET CONSTRAINTS ALL IMMEDIATE;"
+        release = "RELEASE bridge_rows;" if self._savepoints >= _MOST_OPEN_SAVEPOINTS else ""
+        self._savepoints += 1
         with RawCursor(self.driver) as cursor:
-            cursor.execute(self._before_attempt, prepare=False)
-            self._before_attempt = "RELEASE bridge_rows; SAVEPOINT bridge_rows"
+            cursor.execute(f"{first}{release} SAVEPOINT bridge_rows", prepare=False)
             try:
                 yield cursor
             except self.driver.Error:
