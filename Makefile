@@ -9,7 +9,7 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-byteco
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
-.PHONY: help install demo demo-celery demo-airflow test lint format check-install lock
+.PHONY: help install demo demo-celery demo-airflow up down test chaos bench lint format check-install lock
 
 help:
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "make %-14s %s\n", $$1, $$2 }' Makefile
@@ -30,6 +30,10 @@ demo-airflow: .venv/.has-all ## the same into PostgreSQL, a DagRun for each chun
 test: .venv/.has-all ## run the tests on real servers; ARGS go to pytest
 	@$(BIN)/python -m devstack.install --optional
 	$(BIN)/pytest --numprocesses $(JOBS) --dist loadgroup $(ARGS)
+
+chaos: .venv/.has-celery ## strike imports of a million rows with 200 random faults; ARGS=--help for more
+	@$(BIN)/python -m devstack.install postgres redis
+	@$(BIN)/python -m devstack.chaos --rows $(ROWS) $(ARGS)
 
 lint: .venv/.has-all ## check style, types and the import rules
 	$(BIN)/ruff check .

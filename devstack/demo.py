@@ -81,12 +81,7 @@ def demonstrate(backend: str, rows: int, folder: Path) -> None:
         say(f"All {rows:,} rows are there, once each and equal to the file's.")
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("backend", choices=STACKS)
-    parser.add_argument("--rows", type=int, default=1_000_000)
-    arguments = parser.parse_args()
-
+def behave_as_a_command() -> None:
     # The developer's own settings could point the demo at a store or a queue that matters.
     for name in [name for name in os.environ if name.startswith("BRIDGE_")]:
         del os.environ[name]
@@ -94,6 +89,13 @@ def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda received, _: sys.exit(128 + received))
 
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("backend", choices=STACKS)
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    arguments = parser.parse_args()
+    behave_as_a_command()
     try:
         with tempfile.TemporaryDirectory(prefix="fanout-demo-") as folder:
             demonstrate(arguments.backend, arguments.rows, Path(folder))

@@ -1,0 +1,12 @@
+import pytest
+
+from devstack.chaos import run_chaos
+
+
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("database", ["postgres", "mariadb", "sqlite"])
+def test_random_faults_lose_and_double_nothing_in_any_mode(database, tmp_path, request, redis_server):
+    if database != "sqlite":
+        request.getfixturevalue(f"{database}_server")  # skips where it is not installed
+    struck = run_chaos(tmp_path, database, rows=30_000, chunk_size=150, faults=12, seed=len(database))
+    assert sum(struck.values()) >= 12
