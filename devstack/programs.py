@@ -51,5 +51,6 @@ PROGRAMS = {
     # Debian's wrapper on PATH would switch to the system's user, folders and settings.
     "rabbitmq": Program("rabbitmq-server", ("rabbitmq-server",), folders=("usr/lib/rabbitmq/bin",)),
     "s3": Program("minio", conda="minio-server"),
+    "chromium": Program("chromium", ("chromium",)),
     "compose": Program("docker-compose", conda="docker-compose", folders=("usr/libexec/docker/cli-plugins",)),
 }

@@ -3,8 +3,6 @@ from pathlib import Path
 
 import pytest
 
-from tests.fixtures.missing import skip_or_fail
-
 TESTS = Path(__file__).resolve().parent
 
 pytest_plugins = [
@@ -25,7 +23,8 @@ def isolated(monkeypatch, tmp_path):
 def shared_data():
     folder = TESTS.parent.parent / "shared" / "data"
     if not folder.is_dir():
-        skip_or_fail("the public sample files were not found: put them in ../shared/data")
+        # Not a server that CI could install: the files are kept outside the repository.
+        pytest.skip("the public sample files were not found: put them in ../shared/data")
     return folder
 
 

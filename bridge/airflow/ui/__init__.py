@@ -1,0 +1,1 @@
+"""The Airflow plugin: launch forms, and a page that shows imports."""
