@@ -1,8 +1,8 @@
 """Cut a file into chunks, and load each exactly once on local processes, Celery or Airflow."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from bridge._lazy import lazy_names
 from bridge.errors import BridgeError, ImportFailed, ServiceError, SourceError, UsageError
 
 if TYPE_CHECKING:
@@ -36,8 +36,4 @@ _HOMES = {
 }
 
 if not TYPE_CHECKING:
-
-    def __getattr__(name: str) -> Any:
-        if name not in _HOMES:
-            raise AttributeError(f"module 'bridge' has no attribute {name!r}")
-        return getattr(importlib.import_module(f"bridge.{_HOMES[name]}"), name)
+    __getattr__ = lazy_names(__name__, _HOMES)

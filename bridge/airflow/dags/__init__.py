@@ -1,9 +1,14 @@
 """Builders of the DAGs in `dags/`.
 
-Airflow parses a DAG's file again for every task, so these load the runner only once a task runs.
+Airflow parses a DAG's file again for every task, so each is imported only when asked for.
 """
 
-from bridge.airflow.dags.chunk import chunk_dag
-from bridge.airflow.dags.healing import healing_dag
+from bridge._lazy import lazy_names
 
-__all__ = ["chunk_dag", "healing_dag"]
+_HOMES = {
+    "chunk_dag": "chunk",
+    "daily_import_dag": "daily",
+    "healing_dag": "healing",
+}
+
+__getattr__ = lazy_names(__name__, _HOMES)
