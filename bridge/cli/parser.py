@@ -6,6 +6,7 @@ import re
 from collections.abc import Collection
 from typing import Any, NoReturn
 
+from bridge.cli import migrate_flags
 from bridge.errors import UsageError
 from bridge.limits import Limits
 from bridge.redact import redact
@@ -97,6 +98,8 @@ def build_parser() -> argparse.ArgumentParser:
     doctor = command("doctor", "doctor", "check the database, store, broker, workers and Airflow")
     doctor.add_argument("--backend", help="check this backend though nothing is set for it")
     _add_flags(doctor, "settings", Settings)
+
+    migrate_flags.add_flags(command("migrate", "migrate", "convert Airflow DAG files to DolphinScheduler"))
     return parser
 
 
