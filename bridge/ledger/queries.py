@@ -23,16 +23,16 @@ def report(ledger: Ledger, import_id: str, *, already_loaded: bool = False) -> R
         row = connection.execute(_REPORTED.where(imports.c.id == import_id)).first()
     if row is None:
         raise ledger.unknown(import_id)
-    return _report(row, already_loaded)
+    return report_of(row, already_loaded)
 
 
 def recent(ledger: Ledger, most: int) -> list[Report]:
     with ledger.database.transaction(reading=True) as connection:
         rows = connection.execute(_REPORTED.order_by(imports.c.created_at.desc()).limit(most))
-        return [_report(row, already_loaded=False) for row in rows]
+        return [report_of(row) for row in rows]
 
 
-def _report(row: Row, already_loaded: bool) -> Report:
+def report_of(row: Row, already_loaded: bool = False) -> Report:
     withheld = row.deferred and row.landed_at is None and row.state in ("failed", "cancelled")
     return Report(
         id=row.id,
