@@ -86,15 +86,21 @@ class _Intake:
             return Identity(None, None, target)
         purpose = (target, request.handler_identity, request.params, request.idempotency_key)
         reading = (self.source.decisions, request.table_options.identity())
-        return Identity(
-            digest(purpose, self.source.digest, reading), digest(purpose, self.source.name), target
-        )
+        lineage = digest(purpose, self.source.name)
+        if request.if_changed and request.idempotency_key:
+            # The key stands for one content, so a correction is noticed under any name.
+            lineage = digest(target, request.handler_identity, request.idempotency_key)
+        return Identity(digest(purpose, self.source.digest, reading), lineage, target)
 
     def _decide(self, connection: sa.Connection, staged_id: str) -> tuple[Entry, bool, list[Entry]]:
         """The import that stands for the source, whether it was loaded before, and those it retired."""
         request, planner, identity = self.request, self.planner, self._identity()
         history = History(
-            self.ledger, connection, identity, lambda: bool(planner and planner.has_rows(connection))
+            self.ledger,
+            connection,
+            identity,
+            lambda: bool(planner and planner.has_rows(connection)),
+            request.if_changed,
         )
         entry = None if request.force else history.same()
         if entry and planner and not self._still_fits(connection, entry):
@@ -103,9 +109,7 @@ class _Intake:
         if entry and entry.state == "succeeded":
             return entry, True, history.retired
         if entry is None:
-            history.make_way(
-                self.source.name, staged_id, force=request.force, refuse_changed=request.refuse_changed
-            )
+            history.make_way(self.source.name, staged_id, force=request.force)
             entry = self._seal(connection, staged_id, identity)
         entry.update(
             connection,

@@ -39,7 +39,7 @@ class Request:
     limits: Limits
     settings: Settings
     origin: dict[str, Any] | None = None  # who asked, such as an Airflow task
-    refuse_changed: bool = False  # a source that was loaded under this key may not come back changed
+    if_changed: str | None = None  # "refuse" or "load" other content than was loaded under this key
 
     @property
     def handler_identity(self) -> str | None:

@@ -25,11 +25,14 @@ class Client(abc.ABC):
     def live_runs(self, dag_id: str, run_ids: Collection[str]) -> set[str]:
         """Those of `run_ids` that are queued or running."""
 
+    def scheduler_is_down(self) -> bool:
+        return False  # a task cannot ask
+
 
 def client_for(settings: Settings) -> Client:
     has_credentials = settings.airflow_token or settings.airflow_username
     # A URL with credentials is honoured even inside a task, since it may name another Airflow.
-    if _inside_task() and not (settings.airflow_url and has_credentials):
+    if inside_task() and not (settings.airflow_url and has_credentials):
         from bridge.airflow.supervisor import TaskClient
 
         return TaskClient()
@@ -52,7 +55,7 @@ def missing_dag(dag_id: str) -> UsageError:
     )
 
 
-def _inside_task() -> bool:
+def inside_task() -> bool:
     # A process that has not loaded the task runner is no task, and need not pay for loading it.
     if "airflow.sdk.execution_time.task_runner" not in sys.modules:
         return False

@@ -63,6 +63,11 @@ class RestClient(Client):
             # Later pages shift as runs end and could hide a live one, so the rest are asked for by name.
             return {run_id for run_id in run_ids if run_id in listed or self._is_live(http, dag_id, run_id)}
 
+    def scheduler_is_down(self) -> bool:
+        with self._connect(_CHECK_TIMEOUT) as http:
+            health = _body(http.get("/api/v2/monitor/health"))
+        return bool(health.get("scheduler", {}).get("status") == "unhealthy")
+
     def _is_live(self, http: httpx.Client, dag_id: str, run_id: str) -> bool:
         response = self._call(http, "GET", dag_id, f"/dagRuns/{quote(run_id, safe='')}")
         if response.status_code == HTTPStatus.NOT_FOUND:

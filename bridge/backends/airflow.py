@@ -1,6 +1,7 @@
 """One DagRun per ticket."""
 
 import re
+import time
 from collections.abc import Collection, Sequence
 from functools import cached_property
 
@@ -11,6 +12,9 @@ from bridge.errors import UsageError
 from bridge.settings import Settings
 
 _DAG_ID = re.compile(r"(?!\.+$)[\w.-]{1,250}")
+# A DagRun takes seconds to start, and a caller asks every few seconds while nothing runs.
+_LONG_SILENCE_SECONDS = 30
+_SECONDS_BETWEEN_SILENCES = 10
 
 
 class AirflowBackend(Backend):
@@ -21,6 +25,7 @@ class AirflowBackend(Backend):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self._dag_id = settings.airflow_dag_id or DEFAULT_DAG_ID
+        self._silent_since = self._asked_at = float("-inf")
         if not _DAG_ID.fullmatch(self._dag_id):
             raise UsageError(
                 f"airflow_dag_id must be made of letters, digits, '_', '-' and '.', not {self._dag_id!r}"
@@ -40,6 +45,21 @@ class AirflowBackend(Backend):
                 f"Airflow's DAG {self._dag_id!r} is paused, so no chunk would run: "
                 f"run `airflow dags unpause {self._dag_id}`"
             )
+
+    def explain_silence(self, workers_alive: bool) -> str | None:
+        now = time.monotonic()
+        if now - self._asked_at > _SECONDS_BETWEEN_SILENCES:
+            self._silent_since = now
+        self._asked_at = now
+        self.check()
+        if self._client.scheduler_is_down():
+            return "Airflow's scheduler is not running, so no chunk will start"
+        if now - self._silent_since >= _LONG_SILENCE_SECONDS:
+            return (
+                f"no run of the DAG {self._dag_id!r} is taking a chunk: see whether Airflow has "
+                "a worker with a free slot, and whether those runs fail"
+            )
+        return None
 
     def send(self, tickets: Sequence[Ticket]) -> None:
         if tickets:

@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Collection, Sequence
 from multiprocessing.process import BaseProcess
 
+from bridge.airflow.client import inside_task
 from bridge.backends.base import Backend, Ticket
 from bridge.errors import UsageError
 from bridge.settings import Settings
@@ -25,6 +26,10 @@ class LocalBackend(Backend):
         self.queue: deque[Ticket] = deque()
 
     def check(self) -> None:
+        if inside_task():
+            from bridge.airflow.supervisor import allow_forks
+
+            allow_forks()
         if multiprocessing.current_process().daemon:
             raise UsageError(
                 "a daemon process, such as a Celery worker, may not start the local backend's pool"
@@ -38,6 +43,8 @@ class LocalBackend(Backend):
             target=supervise, args=(self.settings, import_id, os.getpid()), name="fanout-pool"
         )
         supervisor.start()
+        if inside_task():  # Airflow would call the task a success, and end the pool with it
+            supervisor.join()
         return supervisor
 
     def send(self, tickets: Sequence[Ticket]) -> None:

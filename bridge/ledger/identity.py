@@ -33,8 +33,14 @@ class History:
     """The earlier imports that bear on a new one. Used under the database's exclusive lock."""
 
     def __init__(
-        self, ledger: Ledger, connection: sa.Connection, identity: Identity, has_rows: Callable[[], bool]
+        self,
+        ledger: Ledger,
+        connection: sa.Connection,
+        identity: Identity,
+        has_rows: Callable[[], bool],
+        if_changed: str | None,
     ) -> None:
+        self._if_changed = if_changed
         self._ledger = ledger
         self._connection = connection
         self._identity = identity
@@ -56,27 +62,33 @@ class History:
         same = [e for e in self._related if e.fingerprint == self._identity.fingerprint and not e.forgotten]
         return same[-1] if same else None
 
-    def make_way(self, source: str, new_id: str, *, force: bool, refuse_changed: bool) -> None:
+    def make_way(self, source: str, new_id: str, *, force: bool) -> None:
         """Refuse the new import if it could double an earlier one's rows; else retire what it replaces."""
         remembered = [entry for entry in self._related if not entry.forgotten]
-        for entry in [] if force else remembered:
-            if entry.state == "succeeded":
-                if refuse_changed and entry.rows_done:
-                    raise SourceError(
-                        f"{source} was loaded as import {entry.id} and has changed since; "
-                        "use force to load the new content too"
-                    )
-            elif entry.active:
+        insist = "set if_changed to 'load'" if self._if_changed else "use --force"
+        for entry in [] if force else reversed(remembered):
+            if entry.active:
+                both = "" if self._if_changed else ", or use --force to load both"
                 raise SourceError(
                     f"{source} has changed while import {entry.id} of it is still running; "
-                    f"wait for it, stop it with `fanout cancel {entry.id}`, or use --force to load both"
+                    f"wait for it, stop it with `fanout cancel {entry.id}`{both}"
                 )
-            elif entry.landed_at is not None and entry.mode in (None, "append"):
+            if entry.state == "succeeded":
+                if self._if_changed == "refuse" and entry.rows_done:
+                    adds = entry.mode in (None, "append")
+                    raise SourceError(
+                        f"{source} differs from what import {entry.id} loaded, so nothing was loaded; "
+                        f"{insist} to load it"
+                        + (f" on top of those {entry.rows_done:,} rows" if adds else "")
+                    )
+            elif (
+                entry.landed_at is not None and entry.mode in (None, "append") and self._if_changed != "load"
+            ):
                 empty = " empty the table and run again," if entry.target else ""
                 raise SourceError(
                     f"{source} has changed since import {entry.id} loaded {entry.rows_done:,} of its "
                     f"{entry.rows:,} rows, which would be doubled; finish that import with "
-                    f"`fanout resume {entry.id}`,{empty} or use --force to load this one on top"
+                    f"`fanout resume {entry.id}`,{empty} or {insist} to load this one on top"
                 )
         for entry in remembered:
             if entry.state != "succeeded" and not entry.active:
@@ -98,8 +110,11 @@ class History:
                     locked = related.get(entry.id) or self._ledger.lock(self._connection, entry.id)
                     if locked.rows_done:
                         self.retire(locked, "its table was dropped or emptied")
+        loaded = [entry for entry in self._related if entry.state == "succeeded" and entry.mode != "append"]
+        # Running Monday's upsert again must not undo Tuesday's, unless that is asked for.
+        settled = loaded[-1:] if self._if_changed == "refuse" else []
         for entry in self._related:
-            if not entry.forgotten and written_over(self._connection, entry):
+            if not entry.forgotten and entry not in settled and written_over(self._connection, entry):
                 self.retire(entry, "a later import wrote over its rows")
 
 

@@ -7,6 +7,7 @@ import os
 import re
 import stat
 from collections.abc import Iterator, Mapping
+from http import HTTPStatus
 from pathlib import Path
 from typing import IO, Any
 from urllib.parse import unquote
@@ -20,10 +21,15 @@ _EXTRAS = {"http": "http", "https": "http", "s3": "s3", "s3a": "s3"}
 _LOGIN = re.compile(r"(?<=://)(?:[^/?#]*@|[^/:@]*:(?!\d+/)[^?]*@)")
 
 
+class NotThere(SourceError):
+    """The file is missing or its server is away, which waiting may mend."""
+
+
 class Location(abc.ABC):
     name: str  # safe to show
     filename: str
     is_cheap_to_open = False
+    modified_at = 0.0  # known only where a reader can see a file that is half written
     may_arrive_unpacked = False  # HTTP can undo a file's compression on the way
 
     @abc.abstractmethod
@@ -49,13 +55,14 @@ class LocalFile(Location):
         self.name = str(self._path).encode(errors="backslashreplace").decode()
         self.filename = self._path.name
         try:
-            mode = self._path.stat().st_mode
+            status = self._path.stat()
         except FileNotFoundError:
-            raise SourceError(f"{self.name}: no such file") from None
+            raise NotThere(f"{self.name}: no such file") from None
         except OSError as error:
             raise SourceError(f"{self.name}: {self.explain(error)}") from None
-        self.is_cheap_to_open = stat.S_ISREG(mode)
-        if stat.S_ISDIR(mode):
+        self.modified_at = status.st_mtime
+        self.is_cheap_to_open = stat.S_ISREG(status.st_mode)
+        if stat.S_ISDIR(status.st_mode):
             raise SourceError(f"{self.name}: this is a folder; name one file in it")
 
     @contextlib.contextmanager
@@ -92,7 +99,11 @@ class RemoteFile(Location):
         except BridgeError:
             raise
         except Exception as error:  # each file system has errors of its own
-            raise SourceError(f"{self.name}: {self.explain(error)}") from None
+            # Not 403, which is also how a bucket answers for a missing file.
+            login_refused = getattr(error.__cause__, "status", None) == HTTPStatus.UNAUTHORIZED
+            raise (SourceError if login_refused else NotThere)(
+                f"{self.name}: {self.explain(error)}"
+            ) from None
         if is_folder:
             raise SourceError(f"{self.name}: this is a folder; name one file in it")
 

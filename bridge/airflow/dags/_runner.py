@@ -15,13 +15,13 @@ if TYPE_CHECKING:
 
 @contextmanager
 def task_runner(chunk_dag_id: str) -> Iterator["Runner"]:
+    from bridge.airflow.settings import load_settings
     from bridge.backends.airflow import AirflowBackend
     from bridge.runner import Runner
-    from bridge.settings import Settings
 
     try:
         # These tasks serve the Airflow that they run in, whichever one the worker's variables name.
-        settings = dataclasses.replace(Settings.load(), airflow_url=None, airflow_dag_id=None)
+        settings = dataclasses.replace(load_settings(), airflow_url=None, airflow_dag_id=None)
         backend = AirflowBackend(settings)
         backend.follow(chunk_dag_id)
         yield Runner(settings, backend)

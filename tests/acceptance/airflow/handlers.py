@@ -41,3 +41,13 @@ def hold_first_attempt(rows, chunk):
         held.write_text(f"{os.getppid()} {os.getpid()}")
         while held.exists():
             time.sleep(0.05)
+
+
+def insert_once_mended(rows, chunk):
+    """Notes each attempt in a file. The second chunk fails until there is a file `mended`."""
+    folder = Path(chunk.params["folder"])
+    with (folder / "attempts").open("a") as attempts:
+        print(chunk.params["day"], chunk.index, file=attempts)
+    chunk.connection.execute(sa.text("INSERT INTO daily_one_slot VALUES (CAST(:n AS integer))"), rows)
+    if chunk.index == 1 and not (folder / "mended").exists():
+        raise ValueError("no such customer")

@@ -1,0 +1,172 @@
+"""The DAG that waits for each day's file and imports it."""
+
+import re
+from collections.abc import Callable, Mapping
+from datetime import date, timedelta
+from typing import Any, cast
+
+from airflow.sdk import DAG, Asset, BaseOperator, Context, Param
+
+from bridge.airflow.failures import failing_the_task
+from bridge.airflow.operators.imports import IF_CHANGED, ImportOperator
+from bridge.airflow.sensors.source import SourceSensor
+from bridge.errors import UsageError
+from bridge.limits import Limits
+
+# The local backend would hold a slot for the whole import.
+_BACKENDS = ("airflow", "celery")
+# Nothing that a path, a URL or a template gives a meaning to.
+_FILE_NAME = r"\w[\w .,()+=-]{0,254}"
+
+
+def daily_import_dag(
+    dag_id: str,
+    *,
+    source: str,
+    table: str | None = None,
+    handler: Callable[..., Any] | str | None = None,
+    conn_id: str | None = None,
+    backend: str = "airflow",
+    chunk_size: int = 3000,
+    chunks_per_run: int = 1,
+    handler_params: Mapping[str, Any] | None = None,
+    options: Mapping[str, Any] | None = None,
+    timeout: timedelta | float = timedelta(hours=12),
+    poke_interval: timedelta | float = 30,
+    asset: Asset | None = None,
+    **dag_options: Any,
+) -> DAG:
+    """Build a feed's DAG. `source` is a template over `ds`, `ds_nodash` and `day`.
+
+    `timeout` and `poke_interval` are those of the wait for the file. `options` are further keywords of
+    `schedule_tasks`, and `dag_options` go to `DAG`.
+    """
+    if (table is None) == (handler is None):
+        raise UsageError(f"the DAG {dag_id!r} needs either a table or a handler")
+    if backend not in _BACKENDS:
+        raise UsageError(f"backend must be 'airflow' or 'celery', not {backend!r}")
+    options = {**({"atomic": True} if table else {}), **(options or {})}
+    limits = Limits(chunks_per_run=options.pop("chunks_per_run", chunks_per_run))
+    defaults: dict[str, Any] = {
+        "description": f"Imports each day's file{f' into {table}' if table else ''}.",
+        "tags": ["fanout-bridge"],
+        "schedule": "@daily",
+        "catchup": False,
+    }
+    if options.get("mode", "append") != "append":
+        defaults["max_active_runs"] = 1  # a later day must land later
+    params = {**_params(backend, limits.chunks_per_run), **dag_options.pop("params", {})}
+    with DAG(dag_id, params=params, **(defaults | dag_options)) as dag:
+        wait = _DailySensor(
+            task_id="wait_for_file",
+            source=source,
+            conn_id=conn_id,
+            timeout=timeout,
+            poke_interval=poke_interval,
+        )
+        load = _DailyImport(
+            task_id="load",
+            source=source,
+            conn_id=conn_id,
+            table=table,
+            handler=handler,
+            chunk_size=chunk_size,
+            handler_params=handler_params,
+            options=options,
+            outlets=[asset or Asset(dag_id)],
+        )
+        wait >> load
+    return dag
+
+
+def _params(backend: str, chunks_per_run: int) -> dict[str, Param]:
+    return {
+        "day": Param(
+            None,
+            "The day to import, if not the run's own.",
+            title="Day",
+            type=["null", "string"],
+            format="date",
+        ),
+        "backend": Param(
+            backend,
+            "airflow runs each chunk as a DagRun; celery hands the chunks to plain Celery workers.",
+            title="Backend",
+            type="string",
+            enum=list(_BACKENDS),
+        ),
+        "chunks_per_run": Param(
+            chunks_per_run,
+            "Chunks to pack into one DagRun or Celery job.",
+            title="Chunks per run",
+            type="integer",
+            minimum=1,
+            maximum=1000,
+        ),
+        "file": Param(
+            None,
+            "Another file in the feed's folder, such as a correction, to import for this day.",
+            title="File",
+            type=["null", "string"],
+            pattern=f"^{_FILE_NAME}$",
+        ),
+        "if_changed": Param(
+            "refuse",
+            "What to do if the day was loaded from other content. An append keeps the earlier rows.",
+            title="If the day's file has changed",
+            type="string",
+            enum=list(IF_CHANGED),
+        ),
+    }
+
+
+class _ForTheDay(BaseOperator):
+    source: Any
+
+    def render_template_fields(self, context: Context, jinja_env: Any = None) -> None:
+        day = _day_of(context)
+        # Not the run's `params` or `conf`: through them, whoever starts a run could choose the path.
+        names = {"day": day, "ds": day.isoformat(), "ds_nodash": f"{day:%Y%m%d}"}
+        names |= {"macros": context["macros"], "var": context["var"]}
+        super().render_template_fields(cast(Context, names), jinja_env)
+        if name := context["params"]["file"]:
+            with failing_the_task():
+                self.source = _beside(self.source, name)
+
+
+class _DailySensor(_ForTheDay, SourceSensor):
+    custom_operator_name = "SourceSensor"
+
+
+class _DailyImport(_ForTheDay, ImportOperator):
+    custom_operator_name = "ImportOperator"
+
+    def render_template_fields(self, context: Context, jinja_env: Any = None) -> None:
+        super().render_template_fields(context, jinja_env)
+        params, day = context["params"], _day_of(context).isoformat()
+        self.backend = params["backend"]
+        self.chunks_per_run = params["chunks_per_run"]
+        self.if_changed = params["if_changed"]
+        # Stored in the ledger: spelling it differently would make every loaded day look new.
+        self.idempotency_key = f"{self.dag_id}/{day}"
+        if self.handler:
+            self.handler_params = {"day": day, **(self.handler_params or {})}
+        context["outlet_events"][self.outlets[0]].extra["day"] = day
+
+
+def _day_of(context: Context) -> date:
+    if chosen := context["params"]["day"]:
+        return date.fromisoformat(chosen)
+    run = context["dag_run"]
+    # A manual run may have no logical date.
+    return (run.logical_date or run.run_after).astimezone(context["dag"].timezone).date()
+
+
+def _beside(source: str, name: str) -> str:
+    """The file `name` in the folder of `source`."""
+    if not re.fullmatch(_FILE_NAME, name):
+        raise UsageError(f"file must be the plain name of a file in the feed's folder, not {name!r}")
+    folder, slash, _ = source.rpartition("/")
+    if re.search(r"[?#]|::", source) or folder.endswith(":/"):
+        raise UsageError("this feed's source is no plain file in a folder, so `file` cannot be used")
+    return folder + slash + name

@@ -1,0 +1,126 @@
+"""How a task follows an import to its end, deferred for all but a moment now and then."""
+
+import contextlib
+import dataclasses
+import time
+from typing import Any, NoReturn
+
+from airflow.sdk import BaseOperator, Context
+from airflow.sdk.exceptions import AirflowSensorTimeout
+
+from bridge.airflow.failures import failing_the_task
+from bridge.airflow.settings import load_settings
+from bridge.airflow.triggers.imports import ImportTrigger
+from bridge.backends import load_backend
+from bridge.dispatch import Dispatcher
+from bridge.errors import BridgeError, ImportFailed, ServiceError
+from bridge.handle import Import
+from bridge.ledger import presence, queries
+from bridge.ledger.entry import label
+from bridge.ledger.ledger import Ledger
+from bridge.report import Report
+from bridge.waiting import OUTAGE_SECONDS
+
+_FIRST_PATIENCE_SECONDS = 30
+_LONGEST_PATIENCE_SECONDS = 300
+_TRACEBACKS_SHOWN = 3
+
+
+@dataclasses.dataclass
+class Wait:
+    """What a task keeps while it is deferred. Airflow stores it, so a new field needs a default."""
+
+    import_id: str
+    deadline: float  # seconds since the epoch
+    every: float
+    already_loaded: bool = False
+    wakings: int = 0
+    ledger_away_since: float | None = None
+
+
+def follow(task: BaseOperator, context: Context, wait: Wait) -> dict[str, Any]:
+    """The report of an import that has succeeded. Until then, defers to the task's `look`."""
+    with failing_the_task():
+        try:
+            report = _look(task, Ledger(load_settings()), wait)
+            wait.ledger_away_since = None
+        except ServiceError as error:
+            wait.ledger_away_since = wait.ledger_away_since or time.time()
+            if time.time() - wait.ledger_away_since > OUTAGE_SECONDS:
+                raise
+            task.log.warning("still waiting, though %s", error)
+            report = None
+    if report is None:
+        _defer(task, wait)
+    for warning in report.warnings:
+        task.log.warning("%s", warning)
+    task.log.info("%s", _counts(report))
+    return announce(task, context, report)
+
+
+def announce(task: BaseOperator, context: Context, report: Report) -> dict[str, Any]:
+    """The report as a task's result, and as the `extra` of its Asset events."""
+    result = report.as_dict()
+    del result["decisions"]  # an entry for each column is too much for Airflow's database
+    for outlet in task.outlets:
+        with contextlib.suppress(TypeError):  # an outlet need not be an Asset
+            context["outlet_events"][outlet].extra.update(result)
+    return result
+
+
+def _look(task: BaseOperator, ledger: Ledger, wait: Wait) -> Report | None:
+    try:
+        return Import(ledger, wait.import_id, already_loaded=wait.already_loaded).wait(timeout=0)
+    except ImportFailed:
+        for chunk in queries.unfinished_chunks(ledger, wait.import_id, _TRACEBACKS_SHOWN):
+            if chunk["state"] == "failed":
+                start = f", from line {chunk['first_line']}" if chunk["first_line"] else ""
+                task.log.error("%s%s: %s", label(chunk["number"]), start, chunk["error"])
+        raise
+    except TimeoutError:
+        if wait.wakings:
+            _look_after(task, ledger, wait.import_id)
+        return None
+
+
+def _look_after(task: BaseOperator, ledger: Ledger, import_id: str) -> None:
+    """Send again what was lost, and say why nothing moves."""
+    entry = ledger.read(import_id)
+    task.log.info("import %s is still at %d of %d chunks", entry.id, entry.chunks_done, entry.chunks)
+    try:
+        settings = dataclasses.replace(ledger.settings, queue=None, airflow_dag_id=None)
+        with contextlib.closing(load_backend(entry.backend, settings)) as backend:
+            if backend.needs_caller:
+                return
+            backend.follow(entry.route)
+            Dispatcher(ledger, backend).heal(import_id)
+            reason = backend.explain_silence(bool(presence.alive(ledger, entry.route)))
+    except BridgeError as error:
+        reason = str(error)
+    if reason:
+        task.log.warning("import %s: %s", import_id, reason)
+
+
+def _defer(task: BaseOperator, wait: Wait) -> NoReturn:
+    if time.time() >= wait.deadline:
+        raise AirflowSensorTimeout(
+            f"import {wait.import_id} has not ended in time; it goes on, "
+            f"unless you stop it with `fanout cancel {wait.import_id}`"
+        )
+    patience = min(_FIRST_PATIENCE_SECONDS * (1 + wait.wakings), _LONGEST_PATIENCE_SECONDS)
+    wait.wakings += 1
+    task.defer(
+        trigger=ImportTrigger(
+            import_id=wait.import_id, patience=patience, every=wait.every, until=wait.deadline
+        ),
+        method_name="look",
+        kwargs={"wait": dataclasses.asdict(wait)},
+    )
+
+
+def _counts(report: Report) -> str:
+    outcome = "had loaded this already" if report.already_loaded else "succeeded"
+    return (
+        f"import {report.id} {outcome}: {report.rows:,} rows in {report.chunks:,} chunks, "
+        f"{report.rows_done:,} done, {report.rows_rejected:,} rejected"
+    )

@@ -1,0 +1,185 @@
+"""An operator that imports a source. Airflow parses it for every task, so the core is imported late."""
+
+import dataclasses
+import os
+import time
+from collections.abc import Callable, Mapping, Sequence
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any
+
+from airflow.sdk import BaseOperator, Context
+
+from bridge.airflow.failures import failing_the_task
+from bridge.errors import UsageError
+from bridge.limits import Limits
+from bridge.options import take
+from bridge.request import Request, make_request, refuse_unknown
+from bridge.sources.options import ReadOptions
+from bridge.tables.options import TableOptions
+
+if TYPE_CHECKING:
+    from bridge.handle import Import
+
+IF_CHANGED = ("refuse", "load")
+
+_DAG_FILE_MODULE = "unusual_prefix_"  # how Airflow names a DAG file's module
+_POLL_SECONDS = 1
+_NO_TIMEOUT = timedelta(days=36_500)
+
+
+@dataclasses.dataclass
+class _OtherOptions:
+    on_success: object = None
+    on_failure: object = None
+    storage_options: object = None
+    queue: object = None
+    airflow_dag_id: object = None
+
+
+_OPTION_GROUPS = (ReadOptions, TableOptions, Limits, _OtherOptions)
+
+
+class ImportOperator(BaseOperator):
+    """Stages `source`, fans it out and waits, deferred. Returns the import's report.
+
+    The arguments are those of `schedule_tasks`. Its `params` are `handler_params` here, and its further
+    keywords go in `options`, since `params`, `retries` and `queue` are Airflow's too.
+    """
+
+    template_fields: Sequence[str] = ("source", "table", "backend", "handler_params", "idempotency_key")
+
+    def __init__(
+        self,
+        *,
+        source: Any,
+        table: str | None = None,
+        handler: Callable[..., Any] | str | None = None,
+        conn_id: str | None = None,
+        backend: str = "airflow",
+        chunk_size: int = 3000,
+        chunks_per_run: int = 1,
+        handler_params: Mapping[str, Any] | None = None,
+        idempotency_key: str | None = None,
+        if_changed: str | None = None,
+        options: Mapping[str, Any] | None = None,
+        wait: bool = True,
+        **task_options: Any,
+    ) -> None:
+        super().__init__(**task_options)
+        if if_changed not in (None, *IF_CHANGED):
+            raise UsageError(f"if_changed must be 'refuse' or 'load', not {if_changed!r}")
+        self.source = source
+        self.table = table
+        self.handler = handler
+        self.conn_id = conn_id
+        self.backend = backend
+        self.chunk_size = chunk_size
+        self.chunks_per_run = chunks_per_run
+        self.handler_params = handler_params
+        self.idempotency_key = idempotency_key
+        self.if_changed = if_changed
+        self.options = _checked(options or {})
+        self.wait = wait
+
+    def execute(self, context: Context) -> dict[str, Any]:
+        from bridge.airflow.following import Wait, announce, follow
+
+        deadline = time.time() + (self.execution_timeout or _NO_TIMEOUT).total_seconds()
+        with failing_the_task():
+            report = self._start(self._request(context)).status()
+        context["ti"].xcom_push("import_id", report.id)
+        if report.state == "running":
+            self.log.info(
+                "import %s: %d of %d chunks are left for %s",
+                *(report.id, report.chunks - report.chunks_done, report.chunks, report.backend),
+            )
+        if not self.wait:
+            return announce(self, context, report)
+        return follow(self, context, Wait(report.id, deadline, _POLL_SECONDS, report.already_loaded))
+
+    def look(self, context: Context, wait: dict[str, Any], event: object = None) -> dict[str, Any]:
+        from bridge.airflow.following import Wait, follow
+
+        return follow(self, context, Wait(**wait))
+
+    def _request(self, context: Context) -> Request:
+        from bridge.airflow.settings import load_settings
+
+        request = make_request(
+            self.chunk_size,
+            table=self.table,
+            handler=self.handler,
+            backend=self.backend,
+            params=self.handler_params,
+            idempotency_key=self.idempotency_key,
+            **{**vars(load_settings()), "chunks_per_run": self.chunks_per_run, **self.options},
+        )
+        for name in (request.handler, request.on_success, request.on_failure):
+            if name and name.startswith(_DAG_FILE_MODULE) and not request.backend.needs_caller:
+                raise UsageError(
+                    f"workers could not import {name.partition(':')[2]}, which is in the DAG's file: "
+                    "move it to a module"
+                )
+        task = context["ti"]
+        origin: dict[str, Any] = {"dag_id": task.dag_id, "run_id": task.run_id, "task_id": task.task_id}
+        if task.map_index is not None and task.map_index >= 0:
+            origin["map_index"] = task.map_index
+        # Rows have no identity but their key, and a retry must not load them again.
+        key = request.idempotency_key
+        if key is None and not self._source_is_file:
+            key = "/".join(map(str, origin.values()))
+        return dataclasses.replace(request, origin=origin, if_changed=self.if_changed, idempotency_key=key)
+
+    @property
+    def _source_is_file(self) -> bool:
+        return isinstance(self.source, str | os.PathLike)
+
+    def _start(self, request: Request) -> "Import":
+        from bridge.airflow.addresses import address_of
+        from bridge.intake import submit
+        from bridge.sources.locations import NotThere
+
+        source = self.source
+        if self._source_is_file:
+            source, access = address_of(os.fspath(source), self.conn_id)
+            storage_options = {**access, **(request.storage_options or {})}
+            request = dataclasses.replace(request, storage_options=storage_options)
+        self.log.info("reading and staging the source")
+        try:
+            # It is read again when the task is cleared, since it may have been mended.
+            return submit(source, request)
+        except NotThere as error:
+            earlier = _begun_by(request)
+            if earlier is None:
+                raise
+            self.log.info("%s; going on with import %s, which this task staged", error, earlier.id)
+            return earlier.resume(backend=request.backend.name, **vars(request.limits))
+
+
+def _begun_by(request: Request) -> "Import | None":
+    from bridge.handle import Import
+    from bridge.ledger.ledger import Ledger
+    from bridge.ledger.schema import imports
+
+    ledger = Ledger(request.settings)
+    with ledger.database.transaction(reading=True) as connection:
+        found = ledger.find(
+            connection,
+            imports.c.origin == request.origin,
+            imports.c.state != "succeeded",
+            ~imports.c.forgotten,
+        )
+    return Import(ledger, found[-1].id) if found else None
+
+
+def _checked(options: Mapping[str, Any]) -> dict[str, Any]:
+    """A misspelt name shows when the DAG is parsed, and not once the file has come."""
+    if "force" in options:
+        raise UsageError(
+            "force would load the rows again at each retry: give each run its own idempotency_key"
+        )
+    unknown = dict(options)
+    for group in _OPTION_GROUPS:
+        take(group, unknown)
+    refuse_unknown(unknown, *_OPTION_GROUPS)
+    return dict(options)

@@ -1,0 +1,28 @@
+"""A sensor for an import, whoever began it."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from airflow.sdk import BaseSensorOperator, Context
+
+
+class ImportSensor(BaseSensorOperator):
+    """Waits, deferred, for an import. Returns its report, or fails as it did."""
+
+    template_fields: Sequence[str] = ("import_id",)
+
+    def __init__(self, *, import_id: str, poke_interval: float = 1, **task_options: Any) -> None:
+        super().__init__(poke_interval=poke_interval, **task_options)
+        self.import_id = import_id
+
+    def execute(self, context: Context) -> dict[str, Any]:
+        deadline = time.time() + self.timeout
+        return self.look(
+            context, {"import_id": self.import_id, "deadline": deadline, "every": self.poke_interval}
+        )
+
+    def look(self, context: Context, wait: dict[str, Any], event: object = None) -> dict[str, Any]:
+        from bridge.airflow.following import Wait, follow
+
+        return follow(self, context, Wait(**wait))

@@ -1,0 +1,55 @@
+"""A sensor for a file: local, behind HTTP or in a bucket."""
+
+import time
+from collections.abc import Sequence
+from typing import Any
+
+from airflow.sdk import BaseSensorOperator, Context
+from airflow.sdk.exceptions import AirflowSensorTimeout, AirflowSkipException, TaskDeferred
+
+from bridge.airflow.failures import failing_the_task
+
+# The task looks this often for itself, in case the triggerer cannot see the worker's folders.
+_LONGEST_DEFERRAL_SECONDS = 600
+
+
+class SourceSensor(BaseSensorOperator):
+    """Waits, deferred, until `source` is there, and returns it.
+
+    `conn_id` gives the credentials, and the folder of a `source` that is no URL. A local file must
+    have been left alone for `settle_seconds`.
+    """
+
+    template_fields: Sequence[str] = ("source",)
+
+    def __init__(
+        self, *, source: str, conn_id: str | None = None, settle_seconds: float = 5, **task_options: Any
+    ) -> None:
+        super().__init__(**task_options)
+        self.source = source
+        self.conn_id = conn_id
+        self.settle_seconds = settle_seconds
+
+    def execute(self, context: Context) -> str:
+        return self.look(context, deadline=time.time() + self.timeout)
+
+    def look(self, context: Context, deadline: float, event: object = None) -> str:
+        from bridge.airflow.addresses import address_of
+        from bridge.airflow.triggers.source import SourceTrigger, why_not_ready
+
+        with failing_the_task():
+            reason = why_not_ready(address_of(self.source, self.conn_id), self.settle_seconds)
+        if reason is None:
+            return self.source
+        if time.time() >= deadline:
+            ending = AirflowSkipException if self.soft_fail or self.never_fail else AirflowSensorTimeout
+            raise ending(f"the file did not come within {self.timeout:g} s, so nothing was loaded; {reason}")
+        self.log.info("waiting for %s", reason)
+        trigger = SourceTrigger(
+            source=self.source,
+            conn_id=self.conn_id,
+            settle_seconds=self.settle_seconds,
+            every=self.poke_interval,
+            until=min(deadline, time.time() + _LONGEST_DEFERRAL_SECONDS),
+        )
+        raise TaskDeferred(trigger=trigger, method_name="look", kwargs={"deadline": deadline})

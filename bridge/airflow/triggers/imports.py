@@ -1,0 +1,56 @@
+"""Waits for an import to end, or to stand still."""
+
+import time
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from bridge.airflow.triggers.polling import PollingTrigger
+from bridge.errors import BridgeError
+from bridge.progress import describe_progress
+
+if TYPE_CHECKING:
+    from bridge.ledger.ledger import Ledger
+
+
+class ImportTrigger(PollingTrigger):
+    """Fires too after `patience` seconds without progress, since only a task can send DagRuns again."""
+
+    def __init__(self, *, import_id: str, patience: float, every: float, until: float) -> None:
+        super().__init__(import_id=import_id, patience=patience, every=every, until=until)
+        self._import_id = import_id
+        self._patience = patience
+        self._began = self._moved_at = time.monotonic()
+        self._rows_before: int | None = None
+        self._chunks_ended = -1
+        self._progress = ""
+
+    def look(self) -> str | None:
+        now = time.monotonic()
+        try:
+            entry = self._ledger.read(self._import_id)
+        except BridgeError:
+            if now - self._moved_at > self._patience:
+                return None
+            raise
+        if not entry.active:
+            return None
+        if (ended := entry.chunks_done + entry.chunks_failed) != self._chunks_ended:
+            self._chunks_ended, self._moved_at = ended, now
+            rows = entry.rows_done + entry.rows_rejected
+            if self._rows_before is None:
+                self._rows_before = rows
+            rate = (rows - self._rows_before) / (time.monotonic() - self._began)
+            failed = f", {entry.chunks_failed:,} failed" if entry.chunks_failed else ""
+            self._progress = (
+                f"import {entry.id}: {entry.chunks_done:,} of {entry.chunks:,} chunks{failed}, "
+                + describe_progress(rows, entry.rows, rate)
+            )
+        return None if now - self._moved_at > self._patience else self._progress
+
+    @cached_property
+    def _ledger(self) -> "Ledger":
+        # Imported in the thread: it would hold up every other trigger.
+        from bridge.airflow.settings import load_settings
+        from bridge.ledger.ledger import Ledger
+
+        return Ledger(load_settings())

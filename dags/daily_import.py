@@ -1,0 +1,8 @@
+"""Each day, Airflow waits for the day's orders and loads them.
+
+The Connection `orders_feed` names their folder or web server.
+"""
+
+from bridge.airflow.dags import daily_import_dag
+
+dag = daily_import_dag("daily_import", source="orders-{{ ds }}.csv", conn_id="orders_feed", table="orders")
