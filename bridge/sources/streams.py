@@ -52,7 +52,8 @@ class Stream(io.RawIOBase):
         return True
 
     def start_hashing(self) -> None:
-        self.hash = hashlib.sha256()
+        # Twice as quick as SHA-256 on a processor with no instructions for that.
+        self.hash = hashlib.blake2b(digest_size=32)
 
     def peek(self, size: int) -> bytes:
         self._ahead += self._fetch(size - len(self._ahead))

@@ -1,5 +1,6 @@
 """Rows that are ready for the database."""
 
+import functools
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ import pyarrow.compute as pc
 from bridge.tables.columns import Column
 
 
+@functools.lru_cache(1)
 def counting(size: int) -> pa.Array:
     """0, 1, 2 and so on."""
     return pc.indices_nonzero(pa.repeat(True, size)).view(pa.int64())

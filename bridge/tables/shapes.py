@@ -12,6 +12,7 @@ from bridge.tables.cells.spelling import parse_json
 from bridge.tables.names import NAMED, SINGLE, Shape
 
 _NO_CELL = pa.scalar(None, pa.string())
+_ZERO = pa.scalar(0, pa.int32())
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def nulled(cells: pa.Array, nulls: list[str], *, empty: bool) -> pa.Array:
         cells = pc.if_else(pc.is_in(cells, pa.array(nulls)), _NO_CELL, cells)
     if not empty:
         return cells
-    filled = pc.binary_length(cells).cast(pa.bool_())
+    filled = pc.not_equal(pc.binary_length(cells), _ZERO)
     if not filled.false_count:
         return cells
     if cells.offset or cells.null_count:

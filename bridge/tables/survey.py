@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bridge.tables.cells import forms, moments, spelling
-from bridge.tables.cells.base import joined, matches, shown
+from bridge.tables.cells.base import joined, matches, number_matches, shown
 from bridge.tables.cells.forms import Form
 from bridge.tables.shapes import nulled
 
@@ -63,7 +63,9 @@ class Survey:
         for form in sorted(self._patterns, key=lambda form: form not in self.forms):
             if not len(cells):
                 return
-            found = matches(cells, self._patterns[form])
+            found = (number_matches if form in forms.NUMBER_PATTERNS else matches)(
+                cells, self._patterns[form]
+            )
             if count := found.true_count:
                 first = 0 if form in self.forms else pc.index(found, True).as_py()
                 self._note(form, count, cells, places, first)

@@ -38,12 +38,24 @@ class BulkParser:
         self._as_text = pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(self._names, pa.string()), check_utf8=False, null_values=[]
         )
+        marks = {b"q": re.escape(self._quote or b'"'), b"d": re.escape(dialect.delimiter.encode())}
         # Arrow takes a misplaced or unclosed quote without a word, so it sees only what this matches.
         self._regular = re.compile(
             rb"[^%(q)b]*+(?:(?>(?<![^%(d)b\r\n])%(q)b[^%(q)b]*+(?:%(q)b%(q)b[^%(q)b]*+)*+%(q)b(?![^%(d)b\r\n]))"
-            rb"[^%(q)b]*+)*+"
-            % {b"q": re.escape(self._quote or b'"'), b"d": re.escape(dialect.delimiter.encode())}
+            rb"[^%(q)b]*+)*+" % marks
         )
+        # Slower, as it goes field by field: with spaces around the quotes, or with a quote inside a field.
+        quoted = rb"%(q)b[^%(q)b]*+(?:%(q)b%(q)b[^%(q)b]*+)*+%(q)b"
+        field = (
+            (
+                rb"(?> *+%b *+|[^%%(q)b%%(d)b\r\n]*+)"
+                if dialect.trim_spaces
+                else rb"(?>%b|(?!%%(q)b)[^%%(d)b\r\n]*+)"
+            )
+            % quoted
+            % marks
+        )
+        self._records = re.compile(rb"(?>%b(?:%b%b)*+(?:\r\n?|\n))*+" % (field, marks[b"d"], field))
 
     def regular_end(self, cursor: Cursor, most_bytes: int) -> int:
         """Where the run of whole, regularly quoted records at `cursor` ends."""
@@ -53,6 +65,10 @@ class BulkParser:
         )
         if not self._quote or data.find(self._quote, start, end) < 0:
             return end
+        # The first stray quote is left to the splitter, which notes its line.
+        if self._splitter.dialect.trim_spaces or self._splitter.first_stray_quote:
+            records = self._records.match(data, start, end)
+            return records.end() if records else start
         regular = self._regular.match(data, start, end)
         stop = regular.end() if regular else start
         end = after_last_line(data, start, stop)
@@ -64,9 +80,16 @@ class BulkParser:
 
     def parse(self, cursor: Cursor, end: int) -> Batch | None:
         """Takes the records up to `end`, or returns None and leaves `cursor` where it is."""
-        if cursor.data.startswith(codecs.BOM_UTF8, cursor.start):  # Arrow would drop it
+        block = pa.py_buffer(cursor.data).slice(cursor.start, end - cursor.start)
+        if trims := self._splitter.dialect.trim_spaces:
+            if cursor.data.find(b"\r ", cursor.start, end) >= 0:  # two line ends could become one CRLF
+                return None
+            block = pa.py_buffer(self._trimmed(block.to_pybytes()))
+        if block[:3].to_pybytes() == codecs.BOM_UTF8:  # Arrow would drop it
             return None
-        table, uneven = self._read(pa.py_buffer(cursor.data).slice(cursor.start, end - cursor.start))
+        table, uneven = self._read(block)
+        if trims and uneven:  # a reject keeps its text as it was typed
+            return None
         count = len(self._shape.names)
         columns = [
             column.combine_chunks() if column.num_chunks != 1 else column.chunk(0) for column in table.columns
@@ -102,6 +125,18 @@ class BulkParser:
                 break
             size //= 2
         return size
+
+    def _trimmed(self, block: bytes) -> bytes:
+        """Without the spaces around fields. In a regular stretch, every other part is outside the quotes."""
+        parts = block.split(self._quote) if self._quote else [block]
+        outside = self._quote.join(parts[::2]).lstrip(b" ")
+        for mark in (self._splitter.dialect.delimiter.encode(), b"\n", b"\r"):
+            if mark in outside:
+                outside = outside.replace(mark + b" ", mark)
+                if mark + b" " in outside or b" " + mark in outside:
+                    outside = mark.join([piece.strip(b" ") for piece in outside.split(mark)])
+        parts[::2] = outside.split(self._quote) if self._quote else [outside]
+        return self._quote.join(parts)
 
     def _read(self, block: pa.Buffer) -> tuple[pa.Table, list[_Uneven]]:
         uneven: list[_Uneven] = []

@@ -124,7 +124,8 @@ def _batches(text: Text, splitter: Splitter, shape: Shape, source: Source) -> It
     bulk = None
     while True:
         start = end = text.start
-        if text.end - start >= BULK_BYTES and not splitter.dialect.trim_spaces:
+        # The splitter passes a run of empty lines in one step, where Arrow would make a row of each.
+        if text.end - start >= BULK_BYTES and text.data[start : start + BULK_BYTES].strip(b"\r\n"):
             from bridge.sources.delimited.bulk import BulkParser
 
             bulk = bulk or BulkParser(splitter, shape)
@@ -134,7 +135,7 @@ def _batches(text: Text, splitter: Splitter, shape: Shape, source: Source) -> It
                 yield batch
                 continue
         # Splits a little past an irregular place, or all of a stretch that was declined.
-        until = max(end, start + BULK_BYTES * (16 if splitter.dialect.trim_spaces else 1))
+        until = max(end, start + BULK_BYTES)
         if records := list(splitter.records(text, until)):
             yield shape.batch(records)
         if text.start == start and not _read_on(text, splitter, source):

@@ -8,6 +8,9 @@ import pyarrow.compute as pc
 from bridge.tables.columns import Column
 
 _MOST_SHOWN = 60
+_NO_VALUES = {"-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"}
+_NULL_ADVICE = "; if it means no value, name it in nulls (--nulls)"
+_ALL_NINES = bytes.maketrans(b"12345678", b"99999999")
 
 
 class BadValue(Exception):
@@ -45,7 +48,7 @@ class Converter:
             try:
                 good[text] = self.read_cell(text)
             except BadValue as error:
-                bad[text] = f"{shown(text)} {error}"
+                bad[text] = f"{shown(text)} {error}{_NULL_ADVICE * (text.strip().lower() in _NO_VALUES)}"
         converted = pc.replace_with_mask(tidy, odd, pa.array(map(good.get, texts), pa.string()))
         placed = zip(positions(odd), texts, strict=True) if bad else ()
         return converted, {position: bad[text] for position, text in placed if text in bad}
@@ -73,6 +76,16 @@ class Converter:
 
 def matches(cells: pa.Array, pattern: str) -> pa.Array:
     return pc.match_substring_regex(cells, f"^(?:{pattern})$")
+
+
+def number_matches(cells: pa.Array, pattern: str) -> pa.Array:
+    """For a pattern that treats the digits 1 to 9 alike: few distinct cells are left to be matched."""
+    validity, offsets, data = cells.buffers()
+    if data is None or data.size > 64 * len(cells):  # a small part of a large array, or no numbers
+        return matches(cells, pattern)
+    buffers = [validity, offsets, pa.py_buffer(data.to_pybytes().translate(_ALL_NINES))]
+    outlines = pa.Array.from_buffers(cells.type, len(cells), buffers, offset=cells.offset).dictionary_encode()
+    return matches(outlines.dictionary, pattern).take(outlines.indices)
 
 
 def positions(mask: pa.Array) -> list[int]:

@@ -9,7 +9,7 @@ from decimal import Decimal
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bridge.tables.cells.base import BadValue, Converter, joined, matches
+from bridge.tables.cells.base import BadValue, Converter, joined, number_matches
 
 _EXACT = decimal.Context(decimal.MAX_PREC, decimal.ROUND_HALF_UP, decimal.MIN_EMIN, decimal.MAX_EMAX)
 _GROUP_MARK = {".": ",", ",": "."}
@@ -71,7 +71,7 @@ class _Number(Converter):
         if mark is None or (mark == "." and b"," not in joined(cells)):
             return cells
         group = _GROUP_MARK[mark]
-        usual = matches(cells, rf"-?(?:\d+|[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+)(?:[{mark}]\d+)?")
+        usual = number_matches(cells, rf"-?(?:\d+|[1-9]\d{{0,2}}(?:[{group}]\d{{3}})+)(?:[{mark}]\d+)?")
         # The others must not look clean: 1.5 is no number where the mark is a comma.
         return pc.if_else(usual, pc.replace_substring(pc.replace_substring(cells, group, ""), mark, "."), "?")
 
@@ -109,7 +109,7 @@ class Integers(_Number):
         if _all_plain_digits(cells, digits):
             return None
         sign = "" if self.column.unsigned else "-?"
-        return matches(cells, rf"0|{sign}[1-9]\d{{0,{digits - 1}}}" if digits else "0")
+        return number_matches(cells, rf"0|{sign}[1-9]\d{{0,{digits - 1}}}" if digits else "0")
 
     def read(self, text: str) -> str:
         whole = int(self.rounded(self.number(text), 0))
@@ -122,12 +122,12 @@ class Decimals(_Number):
     def clean(self, cells: pa.Array) -> pa.Array | None:
         precision, scale = self.column.precision, self.column.scale or 0
         if precision is None:
-            clean = matches(cells, r"-?(?:0|[1-9]\d*)(?:\.\d+)?")
+            clean = number_matches(cells, r"-?(?:0|[1-9]\d*)(?:\.\d+)?")
         elif 0 <= scale < precision:
             fraction = rf"(?:\.\d{{1,{scale}}})?" if scale else ""
-            clean = matches(cells, rf"-?(?:0|[1-9]\d{{0,{precision - scale - 1}}}){fraction}")
+            clean = number_matches(cells, rf"-?(?:0|[1-9]\d{{0,{precision - scale - 1}}}){fraction}")
         else:
-            clean = matches(cells, "0")
+            clean = number_matches(cells, "0")
         if self.column.as_float:
             return pc.and_(clean, pc.less_equal(pc.binary_length(cells), _FLOAT_DIGITS[64]))
         return clean
@@ -152,13 +152,13 @@ class Decimals(_Number):
 class Floats(_Number):
     def clean(self, cells: pa.Array) -> pa.Array | None:
         if self.column.scale is not None:
-            return matches(cells, "0")
+            return number_matches(cells, "0")
         short = pc.less_equal(pc.binary_length(cells), _FLOAT_DIGITS[self.column.bits] + 1)
-        clean = pc.and_(short, matches(cells, r"-?(?:(?:0|[1-9]\d*)\.\d+|0|[1-9]\d{0,14})"))
+        clean = pc.and_(short, number_matches(cells, r"-?(?:(?:0|[1-9]\d*)\.\d+|0|[1-9]\d{0,14})"))
         if self.column.bits == 32 or not clean.false_count:
             return clean
         # Programs print a double with up to 17 digits, and then it prints the same again.
-        numbers = pc.if_else(matches(cells, r"-?\d+(?:\.\d+)?(?:e[+-]\d\d?)?"), cells, "0")
+        numbers = pc.if_else(number_matches(cells, r"-?\d+(?:\.\d+)?(?:e[+-]\d\d?)?"), cells, "0")
         return pc.or_(clean, pc.equal(numbers.cast(pa.float64()).cast(pa.string()), cells))
 
     def read(self, text: str) -> str:

@@ -6,17 +6,14 @@ import zlib
 from collections.abc import Iterator
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.csv
 import sqlalchemy as sa
 
 from bridge.tables.batch import Batch
 from bridge.tables.cells.base import shown
 from bridge.tables.dialects import postgresql_probes as probes
+from bridge.tables.dialects.postgresql_copy import copy_text
 from bridge.tables.dialects.writer import Writer, sift
 
-# Arrow quotes all text, so only NULL is bare, and no cell can pass for the end mark \.
-_CSV = pyarrow.csv.WriteOptions(include_header=False, batch_size=4096)
 # Bad data, a broken constraint, a key twice in one upsert, a trigger's RAISE, a value too big to index.
 _ROW_FAULTS = ("22", "23", "21000", "P0001", "54000")
 _HELD_UP = ("55P03", "40P01")  # a lock's timeout, a deadlock
@@ -122,10 +119,8 @@ class PostgreSQLWriter(Writer):
             )
             cursor.execute(insert + self.on_conflict(), arrays, prepare=False)
         else:
-            text = pa.BufferOutputStream()
-            pyarrow.csv.write_csv(batch.data, text, _CSV)
-            with cursor.copy(f"COPY {self.target} ({names}) FROM STDIN (FORMAT csv)") as copy:
-                copy.write(memoryview(text.getvalue()))
+            with cursor.copy(f"COPY {self.target} ({names}) FROM STDIN") as copy:
+                copy.write(memoryview(copy_text(batch.data)))
 
     @functools.cached_property
     def _probes(self) -> list[probes.Probe]:

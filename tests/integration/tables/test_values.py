@@ -215,3 +215,15 @@ def test_mariadb_does_not_bend_values(mariadb):
     check(mariadb, "json", {"[1]": "[1]", "[": "!not JSON"})
     assert "Incorrect string" in mariadb.load_cells("text CHARACTER SET latin1", ["é", "😀"])["😀"]
     assert mariadb.texts("v") == ["é"]
+
+
+@pytest.mark.parametrize("mode", ["append", "upsert"])
+def test_what_copy_would_take_for_an_escape_is_text(db, mode):
+    texts = ["\\N", "\\", "\\\\t", "a\tb", "\r", "\r\n", '"', '"1', "\\042", "\\.", "NULL", "", None]
+    db.run("CREATE TABLE t (id integer PRIMARY KEY, v text)")
+    assert db.load([{"id": n, "v": text} for n, text in enumerate(texts)], chunk_size=5, mode=mode) == {}
+    assert db.rows() == list(enumerate(texts))
+
+
+def test_a_word_for_no_value_names_the_option(sqlite):
+    assert "--nulls" in sqlite.load_cells("integer", ["n/a"])["n/a"]

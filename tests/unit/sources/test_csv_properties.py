@@ -2,6 +2,7 @@ import csv
 import io
 import itertools
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -73,9 +74,9 @@ def test_a_wrong_delimiter_does_not_win_by_making_more_records():
     ]
 
 
-def outcome(name):
+def outcome(name, **options):
     try:
-        result = read(name, header_line=1, delimiter=",")
+        result = read(name, header_line=1, delimiter=",", **options)
     except SourceError as error:
         return str(error)
     return result.rows, result.places, result.rejects, result.warnings, result.source.digest
@@ -87,6 +88,8 @@ pieces = [
     "y,z\r\n",
     '"p\nq",2\n',
     "a,b\n",
+    '5" nail,"a,b"\n',
+    ' x , " y, " \n',
     "x",
     ",",
     '"',
@@ -99,13 +102,14 @@ pieces = [
 ]
 
 
-@settings(seeded, max_examples=400)
+@pytest.mark.parametrize("options", [{}, {"trim_spaces": True}, {"trim_spaces": True, "quote": "none"}])
+@settings(seeded, max_examples=250)
 @given(st.sampled_from(["a,b\n", "a\n", "a,b,\n"]), st.lists(st.sampled_from(pieces), max_size=40), sizes)
-def test_the_fast_path_changes_nothing_however_bad_the_file(header, body, sizes):
+def test_the_fast_path_changes_nothing_however_bad_the_file(options, header, body, sizes):
     name = write(header + "".join(body))
     with buffers(2**20, 2**20):
-        expected = outcome(name)
+        expected = outcome(name, **options)
     with buffers(*sizes):
-        assert outcome(name) == expected
+        assert outcome(name, **options) == expected
     with buffers(2**20, 1):
-        assert outcome(name) == expected
+        assert outcome(name, **options) == expected

@@ -21,7 +21,7 @@ from bridge.sources.options import ReadOptions
 from tests.unit.sources.reading import read, read_file, refusal, write
 
 CONTENT = b"id,name\n" + b"".join(b"%d,name %d\n" % (number, number * 7919) for number in range(3000))
-DIGEST = hashlib.sha256(CONTENT).hexdigest()
+DIGEST = hashlib.blake2b(CONTENT, digest_size=32).hexdigest()
 
 
 def zipped(members):

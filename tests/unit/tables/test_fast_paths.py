@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from bridge.tables.cells import forms
-from bridge.tables.cells.base import BadValue, Reading
+from bridge.tables.cells.base import BadValue, Reading, matches, number_matches
 from bridge.tables.cells.converters import converter
 from bridge.tables.columns import Column
 from bridge.tables.dialects.writer import sift
@@ -79,3 +79,11 @@ def test_sifting_writes_each_good_row_once_and_in_order_whatever_is_guessed(is_b
         index for index, bad in enumerate(is_bad) if bad
     ]
     assert written == [index for index, bad in enumerate(is_bad) if not bad]
+
+
+@quick
+@given(st.lists(st.none() | NUMBERS, max_size=15))
+def test_matching_numbers_by_their_outline(cells):
+    array = pa.array(["pad", *cells])[1:]
+    for pattern in forms.NUMBER_PATTERNS.values():
+        assert number_matches(array, pattern) == matches(array, pattern)
