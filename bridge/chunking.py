@@ -1,6 +1,6 @@
 """Cuts batches of any size into chunks of one size."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import pyarrow as pa
 
@@ -10,8 +10,16 @@ from bridge.report import Reject
 from bridge.rows import Rows
 from bridge.sources.options import ReadOptions, named, past
 
+# Staging a great many tiny chunks takes far longer than counting their rows first.
+_TINY_CHUNK, _MANY_CHUNKS = 100, 1000
 
-def cut(items: Iterable[Rows | Reject], chunk_size: int, options: ReadOptions) -> Iterator[Rows | Reject]:
+
+def cut(
+    items: Iterable[Rows | Reject],
+    chunk_size: int,
+    options: ReadOptions,
+    has_more_rows_than: Callable[[int], bool] = lambda count: False,
+) -> Iterator[Rows | Reject]:
     """Chunks of exactly `chunk_size` rows, the last one fewer. Rejects pass through."""
     require_count("chunk_size", chunk_size)
     chunk = _Chunk(options)
@@ -23,7 +31,10 @@ def cut(items: Iterable[Rows | Reject], chunk_size: int, options: ReadOptions) -
         start, length, most_bytes = 0, len(item), item.data.get_total_buffer_size()
         while start < length:
             begun += not chunk.rows
-            if begun > options.max_chunks:
+            counts_first = chunk_size < _TINY_CHUNK and begun == _MANY_CHUNKS and not chunk.rows
+            if begun > options.max_chunks or (
+                counts_first and has_more_rows_than(options.max_chunks * chunk_size)
+            ):
                 raise SourceError(
                     f"with a chunk size of {chunk_size:,} the chunks are {past(options, 'max_chunks')} "
                     f"or {named('chunk_size')}"

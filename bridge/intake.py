@@ -57,7 +57,10 @@ class _Intake:
         try:
             lease = ledger.lease_seconds
             with watch.renewing(lambda: lifecycle.keep_caller_alive(ledger, stager.id, lease), lease):
-                stager.write(self._observed(cut(self.source.read(), request.chunk_size, request.reading)))
+                batches = self._observed(self.source.read())
+                stager.write(
+                    cut(batches, request.chunk_size, request.reading, self.source.has_more_rows_than)
+                )
             with ledger.database.exclusive() as connection:
                 entry, already_loaded, retired = self._decide(connection, stager.id)
             sealed = entry.id == stager.id

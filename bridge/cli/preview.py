@@ -11,9 +11,14 @@ from bridge.rows import Rows
 from bridge.sources.opening import open_source
 from bridge.sources.options import ReadOptions
 from bridge.tables.options import TableOptions
-from bridge.tables.planner import preview_types
+from bridge.tables.planner import preview_columns
 
 _CELL_WIDTH = 40
+_WORDING = {
+    "decimal": "decimal {!r}",
+    "date_order": "date_order {!r}",
+    "text_because_of": "text because of {}",
+}
 
 
 def preview(output: Output, source: str, rows: int, **options: Any) -> int:
@@ -34,20 +39,28 @@ def preview(output: Output, source: str, rows: int, **options: Any) -> int:
                 counts["rows_rejected"] += 1
                 first_rejects.extend([item][: rows - len(first_rejects)])
 
-    types = preview_types(opened, batches(), TableOptions(**take(TableOptions, options)))
+    columns, doubts = preview_columns(opened, batches(), TableOptions(**take(TableOptions, options)))
+    types = {name: column["type"] for name, column in columns.items()}
+    warnings = opened.warnings + doubts
     found = {
         "source": opened.name,
         **counts,
-        "decisions": opened.decisions,
+        "decisions": opened.decisions | {"table_columns": columns},
         "types": types,
-        "warnings": opened.warnings,
+        "warnings": warnings,
         "first_rows": first_rows,
         "first_rejects": [dataclasses.asdict(reject) for reject in first_rejects],
     }
     lines = [
         f"{opened.name}: {counts['rows']:,} rows, {counts['rows_rejected']:,} of them bad",
         *(f"  {name}: {value!r}" for name, value in opened.decisions.items()),
-        *(f"  warning: {warning}" for warning in opened.warnings),
+        *(
+            f"  column {name!r}: {_WORDING[what].format(value)}"
+            for name, column in columns.items()
+            for what, value in column.items()
+            if what in _WORDING
+        ),
+        *(f"  warning: {warning}" for warning in warnings),
         *(f"  line {reject.line}: {reject.reason}" for reject in first_rejects),
     ]
     if types:

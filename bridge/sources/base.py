@@ -34,6 +34,10 @@ class Source(abc.ABC):
     def read(self) -> Iterator[Rows | Reject]:
         """Batches of any size with one schema, and the rows found bad. Raises `SourceError`."""
 
+    def has_more_rows_than(self, count: int) -> bool:
+        """False also where that cannot be told without using the source up."""
+        return False
+
     def refusal(self, cause: str, line: int | None = None) -> SourceError:
         return SourceError(f"{self.name}{'' if line is None else f', line {line}'}: {cause}")
 

@@ -1,6 +1,7 @@
 """A file as a source: finds its compression and format, and hands its bytes to that format's reader."""
 
 import contextlib
+import itertools
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 
@@ -51,6 +52,14 @@ class FileSource(Source):
             stream.start_hashing()
             yield from self._parse(stream, stack)
             self.digest = stream.hash.hexdigest()
+
+    def has_more_rows_than(self, count: int) -> bool:
+        if not self._location.is_cheap_to_open:
+            return False
+        sizes = (
+            len(item) for item in FileSource(self._location, self.options).read() if isinstance(item, Rows)
+        )
+        return any(total > count for total in itertools.accumulate(sizes))
 
     def _open(self, stack: contextlib.ExitStack) -> Stream:
         try:

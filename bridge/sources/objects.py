@@ -40,6 +40,15 @@ class ObjectSource(Source):
         read = self._read_arrow if first and is_arrow(first[0]) else self._read_values
         yield from read(itertools.chain(first, rest))
 
+    def has_more_rows_than(self, count: int) -> bool:
+        if not isinstance(self._items, list | tuple | range):
+            return False
+        if self.kind is Kind.VALUES:
+            return len(self._items) > count
+        return (
+            sum(len(piece) for piece in self._items if isinstance(piece, pa.Table | pa.RecordBatch)) > count
+        )
+
     def _read_values(self, rows: Iterable[Any]) -> Iterator[Rows]:
         self.decisions["format"] = "python"
         digest = hashlib.sha256()

@@ -6,6 +6,7 @@ import io
 import itertools
 import re
 import warnings
+import zipfile
 from collections.abc import Iterator
 from typing import IO, Any
 
@@ -25,6 +26,8 @@ from bridge.sources.streams import check_unpacked_size, open_zip
 from bridge.sources.xlsx_cells import as_text
 
 _BATCH_RECORDS = 500
+_MARKUP_BYTES = 2**21  # around the cells of the widest row
+_ROW_TAG = re.compile(rb"<(/?)(?:\w+:)?row\b[^<>]*?(/?)>")
 _OLD_OR_LOCKED = b"\xd0\xcf\x11\xe0"
 _UNCOMPUTED = re.compile(
     rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f\b[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
@@ -62,11 +65,31 @@ def _check_package(file: IO[bytes], source: Source) -> None:
         raise source.refusal(f"this is no workbook; if it is text, set {named('format')} to csv")
     with open_zip(file, source) as archive:
         parts = archive.infolist()
-    check_unpacked_size(source, sum(part.file_size for part in parts))
+        check_unpacked_size(source, sum(part.file_size for part in parts))
+        with _translated_errors(source):
+            _check_row_sizes(archive, source)
     # Sheets are streamed, but these are held in memory.
     held = sum(part.file_size for part in parts if re.fullmatch(r"(xl/)?[^/]+\.xml", part.filename))
     if held > source.options.max_chunk_bytes:
         raise source.refusal(f"the bytes of its shared text are {past(source.options, 'max_chunk_bytes')}")
+
+
+def _check_row_sizes(archive: zipfile.ZipFile, source: Source) -> None:
+    """openpyxl holds a whole row before it can be measured, so one far past the limit must not reach it."""
+    most = 2 * source.options.max_row_bytes + _MARKUP_BYTES
+    for part in archive.infolist():
+        if part.file_size <= most or not part.filename.endswith(".xml"):
+            continue
+        with archive.open(part) as xml:
+            tail, in_row, size = b"", False, 0
+            while block := xml.read(2**20):
+                size += len(block)
+                if tags := _ROW_TAG.findall(window := tail + block):
+                    in_row, size = not any(tags[-1]), 0
+                if in_row and size > most:
+                    cause = f"the bytes of a row in {excerpt(part.filename)} are"
+                    raise source.refusal(f"{cause} {past(source.options, 'max_row_bytes')}")
+                tail = window[-(2**10) :]
 
 
 def _choose_sheet(book: Any, source: Source) -> Any:

@@ -1,18 +1,23 @@
 """The columns of a whole source, each with its survey."""
 
 import collections
+import json
 from collections.abc import Callable
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from bridge.errors import SourceError
 from bridge.rows import Kind, Rows
 from bridge.sources.base import Source
+from bridge.sources.options import past
 from bridge.tables import shapes
 from bridge.tables.names import NAMED, SINGLE, Shape
 from bridge.tables.survey import Survey
 
 # The family of the column that each name is bound for: None while that is open, "text" for no column.
 Families = Callable[[Shape, list[str]], dict[str, str | None]]
+_LONG_JSON = 2**20
 
 
 class Census:
@@ -26,12 +31,13 @@ class Census:
     def rows(self) -> int:
         return self._counts.total()
 
-    def observe(self, rows: Rows) -> None:
+    def observe(self, source: Source, rows: Rows) -> None:
         if shapes.has_records(rows):
+            _check_long_documents(source, rows)
             for shape, found in shapes.records(rows).items():
                 self._counts[shape] += len(found.rows)
                 places = rows.places.take(pa.array(found.positions, pa.int64()))
-                for name, survey in self._unfinished(shape, found.names()):
+                for name, survey in self._unfinished(shape, self._names(source, shape, found, places)):
                     survey.see_values(found.column(name), places)
             return
         shape = SINGLE if rows.kind is Kind.LINES else NAMED
@@ -42,6 +48,18 @@ class Census:
                 survey.see_text(cells if cells.type == pa.string() else cells.cast(pa.string()), rows.places)
             else:
                 survey.see_arrow(cells, rows.places)
+
+    def _names(
+        self, source: Source, shape: Shape, found: shapes.Records, places: pa.ChunkedArray
+    ) -> list[str]:
+        """With no header, any row may bring the column that is one too many."""
+        names, known = found.names(), set(self._surveys.get(shape, ()))
+        if len(known.union(names)) > source.options.max_columns:
+            for row, place in zip(found.rows, places, strict=True):
+                known.update(row)
+                if len(known) > source.options.max_columns:
+                    raise _too_wide(source, place.as_py())
+        return names
 
     def _unfinished(self, shape: Shape, names: list[str]) -> list[tuple[str, Survey]]:
         surveys = self._surveys.setdefault(shape, {})
@@ -58,3 +76,19 @@ class Census:
             return shape, {name: Survey(None, []) for name in names}
         usual = NAMED if NAMED in self._counts else self._counts.most_common(1)[0][0]
         return usual, self._surveys[usual]
+
+
+def _check_long_documents(source: Source, rows: Rows) -> None:
+    """Keeping each number's digits takes many times the memory of a plain parse."""
+    if rows.kind is Kind.JSON:
+        is_long = pc.greater(pc.binary_length(rows.data.column(0)), _LONG_JSON)
+        for text, place in zip(rows.data.column(0).filter(is_long), rows.places.filter(is_long), strict=True):
+            row = json.loads(text.as_py())
+            if isinstance(row, list | dict) and len(row) > source.options.max_columns:
+                raise _too_wide(source, place.as_py())
+
+
+def _too_wide(source: Source, place: int) -> SourceError:
+    return source.refusal(
+        f"this row's keys or items take the columns {past(source.options, 'max_columns')}", place
+    )

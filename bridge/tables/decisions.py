@@ -40,6 +40,7 @@ class Decider:
         self._options = options
         self._delimiter = source.decisions.get("delimiter")
         self._is_workbook = source.decisions.get("format") == "xlsx"
+        self._is_rejects_file = "rejects_file" in source.decisions
         self._marks = {
             form.vote for survey in surveys.values() for form in survey.forms if form.type == "numeric"
         }
@@ -61,6 +62,13 @@ class Decider:
         if mixed == "bigint" and survey.votes("?.", "?,"):
             return "numeric" if survey.votes(f"?{self._decimal(name, 'decimal')}") else "bigint"
         return mixed or (seen.pop() if len(seen) == 1 and forms.DOTTED.type not in seen else "text")
+
+    def why_text(self, name: str) -> str | None:
+        """The cell that keeps a column of numbers or dates from their type."""
+        survey = self._surveys[name]
+        seen = survey.forms if survey.is_done else {}  # only an open column stops at its first text
+        odd = [sighting for form, sighting in seen.items() if form.type == "text"]
+        return str(min(odd, key=lambda sighting: sighting.place)) if 0 < len(odd) < len(seen) else None
 
     def reading(self, name: str, family: str) -> Reading:
         """Raises `SourceError` for a column that could be read either way."""
@@ -101,6 +109,8 @@ class Decider:
 
     def _point_is_likely(self, family: str) -> bool:
         """Whether 1.234 has three decimals, in a column that says nothing more."""
+        if self._is_rejects_file:  # its form says nothing of the file that its rows came from
+            return family != "integer" and self._marks - {""} == {"."}
         if self._is_workbook:
             return True
         if family == "integer" or "," in self._marks:

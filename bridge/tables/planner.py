@@ -57,7 +57,7 @@ class Planner:
 
     def observe(self, source: Source, rows: Rows) -> None:
         is_first = not self._census.rows
-        self._census.observe(rows)
+        self._census.observe(source, rows)
         if is_first and self._existing and not shapes.has_records(rows):
             shape, surveys = self._census.result(source)
             fitting.fit(self._existing, shape, list(surveys), self._options, self._database)
@@ -93,7 +93,11 @@ class Planner:
         nulls = list(options.nulls or ())
         layout = Layout(table, shape, fields, options.mode, key, nulls, options.allow_empty, stage)
         warnings += decider.warnings + self._warnings_of_emptiness(created)
-        columns = {f.source: _decided(matched[f.source], f.reading) for f in fields}
+        columns = {
+            f.source: {"column": f.column}
+            | _decided(matched[f.source].sql, f.reading, decider.why_text(f.source) if created else None)
+            for f in fields
+        }
         return Plan(layout.stored(), warnings, {"table_created": created, "table_columns": columns})
 
     def _create(self, connection: sa.Connection, shape: Shape, found: list[str], decider: Decider) -> None:
@@ -129,12 +133,12 @@ class Planner:
         return []
 
 
-def _decided(column: Column, reading: Reading) -> dict[str, str]:
+def _decided(type_name: str, reading: Reading, why_text: str | None) -> dict[str, str]:
     told = {
-        "column": column.name,
-        "type": column.sql,
+        "type": type_name,
         "decimal": reading.decimal,
         "date_order": reading.date_order,
+        "text_because_of": why_text,
     }
     return {name: value for name, value in told.items() if value is not None}
 
@@ -159,15 +163,25 @@ def _given_families(found: list[str], options: TableOptions) -> dict[str, str | 
     return {name: family_of(given[name]) if name in given else None for name in found}
 
 
-def preview_types(source: Source, batches: Iterable[Rows], options: TableOptions) -> dict[str, str]:
-    """The types that a new table would get, as `types` spells them."""
+def preview_columns(
+    source: Source, batches: Iterable[Rows], options: TableOptions
+) -> tuple[dict[str, dict[str, str]], list[str]]:
+    """What a new table would decide of each column, with its type as `types` spells it; and the warnings."""
     census = Census(lambda _, found: _given_families(found, options), list(options.nulls or ()))
     for rows in batches:
-        census.observe(rows)
+        census.observe(source, rows)
     _, surveys = census.result(source)
     decider = Decider(source, surveys, options)
     given = _given_types(list(surveys), options, strict=True)
-    types = {name: given.get(name) or decider.new_type(name) for name in surveys}
-    for name, type_name in types.items():
-        decider.reading(name, family_of(type_name))
-    return {name: "numeric" if type_name == "wide" else type_name for name, type_name in types.items()}
+    columns, refusals = {}, []
+    for name in surveys:
+        try:
+            type_name = given.get(name) or decider.new_type(name)
+            reading = decider.reading(name, family_of(type_name))
+        except SourceError as error:  # a handler would take the column as it is
+            columns[name] = {"type": "undecided"}
+            refusals.append(f"a table would refuse this source: {error}")
+        else:
+            spelled = "numeric" if type_name == "wide" else type_name
+            columns[name] = _decided(spelled, reading, decider.why_text(name))
+    return columns, refusals + decider.warnings

@@ -9,7 +9,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from bridge.report import Reject
 from bridge.rows import Rows
 from bridge.sources.base import Source, excerpt
-from bridge.sources.grid.looks import column_looks, look_of, looks_like_data, looks_like_names
+from bridge.sources.grid.looks import (
+    column_looks,
+    is_like_the_words_below,
+    look_of,
+    looks_like_data,
+    looks_like_names,
+)
 from bridge.sources.grid.records import GAPS_CHECKED, Batch, Record, Shape
 from bridge.sources.options import named
 
@@ -33,7 +39,7 @@ def checked_rows(
     # The rows above the first gap, since a second table would blur what the columns hold.
     gap = next((position for position, record in enumerate(sample) if position and record.after_gap), None)
     looks = column_looks(sample[:gap])
-    may_hold_second_table = bool(looks)
+    may_hold_second_table = True
     for batch, is_last in _without_footer(batches, footer_rows):
         may_hold_second_table = may_hold_second_table and not _doubt_gaps(batch, looks, source)
         if is_last and source.options.footer_rows is None:
@@ -69,7 +75,10 @@ def _first_records(batch: Batch, count: int) -> Batch:
 def _doubt_header(header: Record, sample: Sequence[Record], source: Source) -> None:
     option = named("header_line")
     sample = [record for record in sample if not _is_total(record.cells)]
-    if looks_like_data(header, sample):
+    rows = [record for record in sample if record.cells != header.cells]
+    if looks_like_data(header, sample) or (
+        not column_looks(sample) and is_like_the_words_below(header, rows)
+    ):
         source.warnings.append(
             f"line {header.line} ({excerpt(header.text)}) was taken as the header but looks like data; "
             f"set {option} to 0 if there is no header, or to {header.line} to confirm it"
@@ -95,7 +104,9 @@ def _record_at(rows: Rows, position: int) -> Record:
 def _doubt_gaps(batch: Batch, looks: dict[int, str], source: Source) -> bool:
     for position in batch.after_gaps[:GAPS_CHECKED]:
         record = _record_at(batch.rows, position)
-        if looks_like_names(record.cells, looks):
+        # Among words alone, only a name from the first header gives a second one away.
+        has_a_name = len(record.cells) > 1 and not set(record.cells).isdisjoint(source.columns)
+        if looks_like_names(record.cells, looks) if looks else has_a_name:
             source.warnings.append(
                 f"line {record.line} ({excerpt(record.text)}) was read as a row but looks like a second "
                 f"table or notes; split the file, or leave them out with {named('footer_rows')}"

@@ -12,6 +12,7 @@ _LOOKS = re.compile(
     r"|(?P<number>[-+(]?[$€£]?[.,]?\d[\d.,'\s]*(?:[eE][-+]?\d+)?[%$€£)]?)"
     r"|(?P<address>[^@\s]+@[^@\s]+\.\w+|https?://\S+)"
 )
+_DIGITS = re.compile(r"\d+")
 _NO_VALUE = {"", "-", "--", "?", ".", "na", "n/a", "#n/a", "nan", "null", "none", "nil", "unknown", "\\n"}
 
 
@@ -52,6 +53,20 @@ def looks_like_data(record: Record, below: Sequence[Record]) -> bool:
         for position, look in enumerate(own)
         if look
     )
+
+
+def is_like_the_words_below(record: Record, below: Sequence[Record]) -> bool:
+    """Whether it has one of the few words that a column repeats, or a code of the column's pattern."""
+    for position, cell in enumerate(record.cells):
+        column = [other.cells[position] for other in below if position < len(other.cells)]
+        if look_of(cell) != "words" or len(column) < 2:
+            continue
+        if cell in column and len(set(column)) * 2 <= len(column) + 1:
+            return True
+        pattern = _DIGITS.sub("0", cell)
+        if _DIGITS.search(cell) and all(_DIGITS.sub("0", other) == pattern for other in column):
+            return True
+    return False
 
 
 def looks_like_names(cells: Sequence[str], looks: dict[int, str]) -> bool:

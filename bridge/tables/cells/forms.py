@@ -38,7 +38,8 @@ DATE_PATTERNS = {
 }
 
 # Numbers to a numeric column, but as likely a telephone number, a rank or a code such as 12E3.
-_CODE = re.compile(r"^[+(]|[-.,]$|^-?\d+[eE]\d+$|^[\d ]+ \d+$")
+# With cents, brackets or a minus at the end are a bookkeeper's negative.
+_CODE = re.compile(r"^(?!.*[.,]\d\d[-)]$)(?:[+(]|.*[-.,]$)|^-?\d+[eE]\d+$|^[\d ]+ \d+$")
 
 
 def number_form(text: str) -> Form:

@@ -53,14 +53,14 @@ class Bench:
     def families(self, name="t"):
         return {column.name: column.family for column in self.table(name).columns}
 
-    def observe(self, source, table="t", chunk_size=3, suffix=".csv", **options):
+    def observe(self, source, table="t", chunk_size=3, suffix=".csv", encoding="utf-8", **options):
         if isinstance(source, str):
             path = Path(f"source{suffix}")
             path.write_bytes(source.encode())
             source = path
         with self.database.transaction() as connection:
             planner = Planner(connection, table, TableOptions(**options))
-        opened = open_source(source, ReadOptions())
+        opened = open_source(source, ReadOptions(encoding=encoding))
         chunks = list(cut(opened.read(), chunk_size, ReadOptions()))
         for rows in chunks:
             assert isinstance(rows, Rows), rows

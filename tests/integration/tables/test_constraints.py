@@ -1,4 +1,5 @@
 import concurrent.futures
+import random
 import time
 
 import pytest
@@ -133,3 +134,16 @@ def test_a_chunk_is_undone_with_its_transaction(db):
         assert len(planned.target.load(connection, planned.chunks[0])) == 1
         transaction.rollback()
     assert db.rows() == []
+
+
+def test_many_chunks_that_share_keys_all_finish(db):
+    db.run("CREATE TABLE t (id integer PRIMARY KEY, other integer UNIQUE)")
+    pick = random.Random(1)
+    planned = db.plan(
+        [{"id": key, "other": -key} for key in pick.choices(range(900), k=3600)], chunk_size=300
+    )
+    with concurrent.futures.ThreadPoolExecutor(4) as pool:
+        rejects = list(pool.map(lambda rows: db.load_chunks(planned, [rows]), planned.chunks))
+    keys = {row["id"] for rows in planned.chunks for row in rows.to_list()}
+    assert db.rows() == [(key, -key) for key in sorted(keys)]
+    assert sum(map(len, rejects)) == 3600 - len(keys)

@@ -21,6 +21,9 @@ HEADER, BODY = "id,name,amount\n", "1,Ana,5\n2,Li,6\n3,Sam,7\n"
         (HEADER + BODY + ",,18\n", 5, "footer_rows"),
         (HEADER + BODY + "Figures are provisional,,\n", 5, "footer_rows"),
         (HEADER + BODY + "\nshop,city,staff\n1,Bonn,4\n", 6, "second table"),
+        ("Ana,Bonn\nLi,Bonn\nSam,Rome\nKim,Bonn\n", 1, "header_line"),
+        ("SKU-9,Nail\nSKU-10,Bolt\nSKU-11,Nut\n", 1, "header_line"),
+        ("name,city\nAna,Bonn\n\ncity,country\nBonn,Germany\n", 4, "second table"),
         ("a;b,c\nd;e,f\n", 1, "delimiter"),
     ],
 )
@@ -36,6 +39,8 @@ def test_a_doubtful_row_is_named(content, line, option):
         "name,amount\nAna,n/a\nLi,6\nSam,7\n",
         "film,year\nAlien,1979\nTotal Recall,1990\n",
         "group,count\nTotal,5\nMen,2\nTotal,6\n",
+        "name,type\nid,int\nname,text\ntype,text\n",
+        "col1,col2\nval1,val2\nval3,val4\n",
         "#,name\n1,Ana\n2,Li\n",
         "# of items,name\n1,Ana\n2,Li\n",
         "name,city,note\nAna,,\nLi,Bonn,\nSam,,\n",
