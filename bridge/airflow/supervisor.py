@@ -6,7 +6,8 @@ Airflow has no public way for a task to create many runs, so this module, alone,
 import multiprocessing
 import secrets
 import threading
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from datetime import UTC, datetime
 from http import HTTPStatus
 from typing import Any, Self
 
@@ -29,21 +30,48 @@ class TaskClient(Client):
     def create_runs(self, dag_id: str, confs: Mapping[str, dict[str, Any]]) -> None:
         for run_id, conf in confs.items():
             # Runs cannot share a logical date.
-            answer = _ask(TriggerDagRun(dag_id=dag_id, run_id=run_id, conf=conf, logical_date=None))
-            if isinstance(answer, ErrorResponse) and answer.error != ErrorType.DAGRUN_ALREADY_EXISTS:
-                raise _error_of(answer, dag_id)
+            _create_run(dag_id, run_id, conf, logical_date=None)
 
     def live_runs(self, dag_id: str, run_ids: Collection[str]) -> set[str]:
-        """A task can count runs but not list them, so halve the ids until all or none are live."""
-        ids = list(run_ids)
-        if not ids:  # Airflow would count every run of the DAG
-            return set()
-        if len(ids) <= _IDS_PER_COUNT:
-            live = _ask(GetDRCount(dag_id=dag_id, run_ids=ids, states=list(LIVE_STATES))).count
-            if live in (0, len(ids)):
-                return set(ids) if live else set()
-        middle = len(ids) // 2
-        return self.live_runs(dag_id, ids[:middle]) | self.live_runs(dag_id, ids[middle:])
+        return runs_in(LIVE_STATES, dag_id, list(run_ids))
+
+
+def create_dated_run(dag_id: str, run_id: str, conf: dict[str, Any]) -> bool:
+    """Create a run whose logical date is now. False if `run_id` exists already."""
+    # Airflow gives one answer for a used id and for a used date.
+    while not _create_run(dag_id, run_id, conf, logical_date=datetime.now(UTC)):
+        if count_runs(None, dag_id, [run_id]):
+            return False
+    return True
+
+
+def count_runs(states: Collection[str] | None, dag_id: str, run_ids: Sequence[str] | None = None) -> int:
+    """`None` stands for every state, or every run. In a trigger, call it through `sync_to_async`."""
+
+    def count(ids: list[str] | None) -> int:
+        return int(_ask(GetDRCount(dag_id=dag_id, run_ids=ids, states=list(states or ()) or None)).count)
+
+    if run_ids is None:
+        return count(None)
+    starts = range(0, len(run_ids), _IDS_PER_COUNT)
+    return sum(count(list(run_ids[start : start + _IDS_PER_COUNT])) for start in starts)
+
+
+def runs_in(states: Collection[str] | None, dag_id: str, run_ids: Sequence[str]) -> set[str]:
+    """A task can count runs but not list them, so halve the ids until all or none are in `states`."""
+    if len(run_ids) <= _IDS_PER_COUNT:
+        found = count_runs(states, dag_id, run_ids)
+        if found in (0, len(run_ids)):
+            return set(run_ids) if found else set()
+    middle = len(run_ids) // 2
+    return runs_in(states, dag_id, run_ids[:middle]) | runs_in(states, dag_id, run_ids[middle:])
+
+
+def _create_run(dag_id: str, run_id: str, conf: dict[str, Any], logical_date: datetime | None) -> bool:
+    answer = _ask(TriggerDagRun(dag_id=dag_id, run_id=run_id, conf=conf, logical_date=logical_date))
+    if isinstance(answer, ErrorResponse) and answer.error != ErrorType.DAGRUN_ALREADY_EXISTS:
+        raise _error_of(answer, dag_id)
+    return not isinstance(answer, ErrorResponse)
 
 
 def allow_forks() -> None:

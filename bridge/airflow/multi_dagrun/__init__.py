@@ -1,0 +1,1 @@
+"""What `TriggerMultiDagRunOperator`, its sensors and their triggers share."""
