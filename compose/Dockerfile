@@ -1,9 +1,16 @@
-FROM python:3.11.11-slim-bookworm
-
+FROM python:3.11.11-slim-bookworm AS base
+RUN useradd --create-home bridge
 COPY . /src
-RUN pip install --no-cache-dir --constraint /src/requirements/dev.txt '/src[celery,postgres]' \
-    && useradd --create-home bridge
-
-USER bridge
+ENV PIP_CONSTRAINT=/src/requirements/dev.txt PIP_NO_CACHE_DIR=1
 WORKDIR /home/bridge
-CMD ["fanout", "worker"]
+
+FROM base AS worker
+RUN pip install '/src[celery,postgres]'
+USER bridge
+
+FROM base AS airflow
+RUN pip install '/src[airflow,celery,http,postgres,s3]' psycopg2-binary \
+    apache-airflow-providers-amazon apache-airflow-providers-celery apache-airflow-providers-postgres
+USER bridge
+# A new volume takes its owner from this folder.
+RUN mkdir -p airflow/logs
