@@ -1,11 +1,14 @@
 PYTHON ?= python3
 ROWS ?= 1000000
 JOBS ?= 3
+AIRFLOW_WORKERS ?= $(WORKERS)
 
 BIN := .venv/bin
 PINS := requirements/dev.txt
 # uv compiles no bytecode unless told to, and without it every process starts slowly.
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraint $(PINS)
+# An editable install has none either, and gets none where PYTHONDONTWRITEBYTECODE is set.
+COMPILE := $(BIN)/python -m compileall -q bridge
 
 .DEFAULT_GOAL := help
 .NOTPARALLEL:
@@ -23,9 +26,16 @@ demo-celery: .venv/.has-celery ## the same into PostgreSQL, through Redis and a 
 	@$(BIN)/python -m devstack.install postgres redis
 	@$(BIN)/python -m devstack.demo celery --rows $(ROWS)
 
-demo-airflow: .venv/.has-all ## the same into PostgreSQL, a DagRun for each chunk
-	@$(BIN)/python -m devstack.install postgres
-	@$(BIN)/python -m devstack.demo airflow --rows $(ROWS)
+demo-airflow: .venv/.has-all ## the same through the daily DAG, on the stack of make up; ARGS=--help for more
+	@$(BIN)/python -m devstack.install postgres redis
+	@$(BIN)/python -m devstack.daily_demo --rows $(ROWS) $(ARGS)
+
+up: .venv/.has-all ## start PostgreSQL, Redis, Airflow and workers; WORKERS=4 makes it four of each kind
+	@$(BIN)/python -m devstack.install postgres redis
+	@$(BIN)/python -m devstack.stack up $(WORKERS:%=--workers=%) $(AIRFLOW_WORKERS:%=--airflow-workers=%) $(ARGS)
+
+down: .venv/.has-all ## stop what make up started, and delete its databases
+	@$(BIN)/python -m devstack.stack down $(ARGS)
 
 test: .venv/.has-all ## run the tests on real servers; ARGS go to pytest
 	@$(BIN)/python -m devstack.install --optional
@@ -34,6 +44,10 @@ test: .venv/.has-all ## run the tests on real servers; ARGS go to pytest
 chaos: .venv/.has-celery ## strike imports of a million rows with 200 random faults; ARGS=--help for more
 	@$(BIN)/python -m devstack.install postgres redis
 	@$(BIN)/python -m devstack.chaos --rows $(ROWS) $(ARGS)
+
+bench: .venv/.has-all ## measure speed and memory; ARGS=--help for more
+	@$(BIN)/python -m devstack.install postgres redis
+	@$(BIN)/python -m benchmarks $(ARGS)
 
 lint: .venv/.has-all ## check style, types and the import rules
 	$(BIN)/ruff check .
@@ -60,12 +74,15 @@ $(BIN)/uv:
 # Three sizes of install, so that a small demo does not wait for Airflow.
 .venv/.has-core: setup.cfg $(PINS) | $(BIN)/uv
 	$(INSTALL) --editable .
+	@$(COMPILE)
 	@touch $@
 
 .venv/.has-celery: setup.cfg $(PINS) | $(BIN)/uv
 	$(INSTALL) --editable '.[celery,postgres]' psutil
+	@$(COMPILE)
 	@touch .venv/.has-core $@
 
 .venv/.has-all: setup.cfg $(PINS) | $(BIN)/uv
 	$(INSTALL) --editable . --requirement $(PINS)
+	@$(COMPILE)
 	@touch .venv/.has-core .venv/.has-celery $@

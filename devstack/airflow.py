@@ -6,7 +6,7 @@ import json
 import os
 import secrets
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from importlib import metadata
 from pathlib import Path
 from typing import Any, Self
@@ -14,18 +14,21 @@ from typing import Any, Self
 import httpx
 
 from bridge.airflow.tickets import DEFAULT_DAG_ID
-from devstack.process import HOST, Process, StartFailed, free_port
+from devstack.airflow_api import AirflowApi
+from devstack.process import HOST, Process, StartFailed, free_port, is_ready_worker
 from devstack.programs import NotInstalled
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 USERNAME = "admin"
+COMPONENTS = ("api-server", "dag-processor", "triggerer", "scheduler")
+WORKER = "airflow-worker"
+START_SECONDS = 240
 
-_START_SECONDS = 240
 # A log server would listen on every interface. The API server reads the logs from the disk instead.
 _NO_LOG_SERVER = "--skip-serve-logs"
 
 
-class Airflow:
+class Airflow(AirflowApi):
     """Keeps its files in `home` and its tables in the empty PostgreSQL database `metadata_url`.
 
     It uses LocalExecutor, or CeleryExecutor with one worker if there is a `broker_url`. Either runs
@@ -47,15 +50,13 @@ class Airflow:
             _require("apache-airflow-providers-celery")
         self.home = home.resolve()
         self.port = free_port()
-        self.url = f"http://{HOST}:{self.port}"
-        self.username = USERNAME
-        self.password = secrets.token_hex(12)
+        super().__init__(f"http://{HOST}:{self.port}", USERNAME, secrets.token_hex(12))
         self.jwt_secret = secrets.token_hex(64)
         self.processes: dict[str, Process] = {}
+        self.on_spawn: Callable[[Process], None] = lambda _: None
         self._uses_celery = bool(broker_url)
-        self._token = ""
         options = self._options(metadata_url, dag_folders) | _executor(metadata_url, broker_url, slots)
-        self._variables = {
+        self.variables = {
             "AIRFLOW_HOME": str(self.home),
             "PYTHONPATH": os.pathsep.join(filter(None, [str(REPOSITORY), os.environ.get("PYTHONPATH")])),
             **{f"AIRFLOW__{name.upper().replace('.', '__')}": str(value) for name, value in options.items()},
@@ -69,7 +70,7 @@ class Airflow:
     def __exit__(self, *_: object) -> None:
         self.stop()
 
-    def start(self) -> None:
+    def start(self, workers: int = 1) -> None:
         """Return once every component is healthy and the chunk DAG can be triggered."""
         self.home.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._passwords_file.touch(mode=0o600)
@@ -81,14 +82,14 @@ class Airflow:
             self._spawn("dag-processor", "dag-processor")
             self._spawn("triggerer", "triggerer", _NO_LOG_SERVER)
             self._spawn("scheduler", "scheduler", _NO_LOG_SERVER)
-            if self._uses_celery:
+            for _ in range(workers if self._uses_celery else 0):
                 self.add_worker()
-            self.processes["api-server"].wait_until(self._health, _START_SECONDS)
+            self.processes["api-server"].wait_until(self._health, START_SECONDS)
             # The first request to the tasks' API builds it, which blocks the whole server for seconds.
             self._request("GET", "/execution/health")
             for name in ("scheduler", "triggerer", "dag-processor"):
                 self._wait_until_healthy(name)
-            self.wait_for_dags([DEFAULT_DAG_ID])
+            self.wait_for_dags([DEFAULT_DAG_ID], in_file=f"{DEFAULT_DAG_ID}.py")
         except BaseException:
             self.stop()
             raise
@@ -102,39 +103,21 @@ class Airflow:
 
     def add_worker(self) -> Process:
         """One more worker of CeleryExecutor."""
-        name = f"worker-{sum(name.startswith('worker-') for name in self.processes) + 1}"
-        quiet = ["--without-gossip", "--without-mingle", _NO_LOG_SERVER]
-        files = ["--pid", str(self.home / f"{name}.pid")]
-        worker = self._spawn(
-            name, "celery", "worker", f"--celery-hostname={name}@{self.port}", *files, *quiet
-        )
-        worker.wait_until(lambda: " ready." in worker.output(), _START_SECONDS)
+        name = f"{WORKER}-{sum(name.startswith(WORKER) for name in self.processes) + 1}"
+        worker = self._keep(start_worker(name, self.variables))
+        worker.wait_until(lambda: is_ready_worker(worker), START_SECONDS)
         return worker
 
-    def wait_for_dags(self, dag_ids: Sequence[str]) -> None:
+    def wait_for_dags(self, dag_ids: Sequence[str], in_file: str = "") -> None:
+        """Raise if a file cannot be parsed: any file, unless one is named."""
+
         def parsed() -> bool:
             for error in self.api("GET", "/importErrors")["import_errors"]:
-                raise StartFailed(f"Airflow cannot parse {error['filename']}:\n{error['stack_trace']}")
-            return set(dag_ids) <= {dag["dag_id"] for dag in self.api("GET", "/dags?limit=100")["dags"]}
+                if error["filename"].endswith(in_file):
+                    raise StartFailed(f"Airflow cannot parse {error['filename']}:\n{error['stack_trace']}")
+            return set(dag_ids) <= self.dag_ids()
 
-        self.processes["dag-processor"].wait_until(parsed, _START_SECONDS)
-
-    def token(self) -> str:
-        login = {"username": self.username, "password": self.password}
-        self._token = self._token or self._request("POST", "/auth/token", json=login)["access_token"]
-        return self._token
-
-    def api(self, method: str, path: str, **request: Any) -> Any:
-        """The JSON answer to a call of `path`, which is below `/api/v2`, as the administrator."""
-        headers = {"Authorization": f"Bearer {self.token()}"}
-        return self._request(method, f"/api/v2{path}", headers=headers, **request)
-
-    def _request(self, method: str, path: str, **request: Any) -> Any:
-        # Plain HTTP on loopback needs no proxy, nor certificates, which are slow to load.
-        response = httpx.request(
-            method, self.url + path, timeout=_START_SECONDS, trust_env=False, verify=False, **request
-        )
-        return response.raise_for_status().json() if response.status_code != 204 else None
+        self.processes["dag-processor"].wait_until(parsed, START_SECONDS)
 
     def _health(self) -> Any:
         with contextlib.suppress(httpx.TransportError):
@@ -145,19 +128,15 @@ class Airflow:
             health = self._health()
             return bool(health and health[name.replace("-", "_")]["status"] == "healthy")
 
-        self.processes[name].wait_until(healthy, _START_SECONDS)
+        self.processes[name].wait_until(healthy, START_SECONDS)
 
     def _spawn(self, name: str, *arguments: str) -> Process:
-        # The developer's own settings could point this Airflow at a database that matters.
-        foreign = [
-            key for key in os.environ if key.startswith(("AIRFLOW", "BRIDGE_")) and key not in self._variables
-        ]
-        unset = [word for key in foreign for word in ("-u", key)]
-        command = ["env", *unset, sys.executable, "-m", "airflow", *arguments]
-        self.processes[name] = Process(
-            command, log=self.home / f"{name}.log", env=self._variables, cwd=self.home
-        )
-        return self.processes[name]
+        return self._keep(_run(name, arguments, self.variables))
+
+    def _keep(self, process: Process) -> Process:
+        self.processes[process.log.stem] = process
+        self.on_spawn(process)
+        return process
 
     @property
     def _passwords_file(self) -> Path:
@@ -195,6 +174,23 @@ class Airflow:
             # On a busy machine the default of 5 s makes tasks repeat requests that had succeeded.
             "workers.execution_api_timeout": 30,
         }
+
+
+def start_worker(name: str, variables: Mapping[str, str]) -> Process:
+    """A worker for the Airflow that has these `variables`."""
+    hostname = f"{name}@{variables['AIRFLOW__API__PORT']}"
+    pid_file = Path(variables["AIRFLOW_HOME"], f"{name}.pid")
+    options = [f"--celery-hostname={hostname}", f"--pid={pid_file}", "--without-gossip", "--without-mingle"]
+    return _run(name, ["celery", "worker", *options, _NO_LOG_SERVER], variables)
+
+
+def _run(name: str, arguments: Sequence[str], variables: Mapping[str, str]) -> Process:
+    # The developer's own settings could point this Airflow at a database that matters.
+    foreign = [key for key in os.environ if key.startswith(("AIRFLOW", "BRIDGE_")) and key not in variables]
+    unset = [word for key in foreign for word in ("-u", key)]
+    home = Path(variables["AIRFLOW_HOME"])
+    command = ["env", *unset, sys.executable, "-m", "airflow", *arguments]
+    return Process(command, log=home / f"{name}.log", env=variables, cwd=home)
 
 
 def _executor(metadata_url: str, broker_url: str | None, slots: int) -> dict[str, object]:

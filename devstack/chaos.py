@@ -21,7 +21,7 @@ from bridge.database.engine import Database
 from bridge.errors import BridgeError
 from bridge.ledger.schema import chunks
 from bridge.settings import Settings
-from devstack.demo import FANOUT, behave_as_a_command, say
+from devstack.command import FANOUT, behave_as_a_command, say
 from devstack.mariadb import MariaDBServer
 from devstack.orders import ORDERS, check_orders, write_orders
 from devstack.postgres import PostgresServer

@@ -3,7 +3,6 @@
 import argparse
 import contextlib
 import os
-import signal
 import subprocess
 import sys
 import tempfile
@@ -12,14 +11,13 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from bridge.database.engine import Database
+from devstack.command import FANOUT, behave_as_a_command, say
 from devstack.orders import ORDERS, WrongRows, check_orders, write_orders
-
-FANOUT = Path(sys.executable).with_name("fanout")
 
 Variables = dict[str, str]
 
 
-# Each stack imports its own servers, since the smaller demos do not install the others' clients.
+# Each stack imports its own servers, since the local demo does not install their clients.
 @contextlib.contextmanager
 def local_stack(folder: Path) -> Iterator[Variables]:
     yield {"BRIDGE_DATABASE_URL": f"sqlite:///{folder / 'demo.sqlite'}"}
@@ -28,38 +26,18 @@ def local_stack(folder: Path) -> Iterator[Variables]:
 @contextlib.contextmanager
 def celery_stack(folder: Path) -> Iterator[Variables]:
     from devstack.postgres import PostgresServer
-    from devstack.process import Process
+    from devstack.process import Process, is_ready_worker
     from devstack.redis import RedisServer
 
     say("Starting PostgreSQL, Redis and a Celery worker")
     with PostgresServer() as postgres, RedisServer() as redis:
         variables = {"BRIDGE_DATABASE_URL": postgres.create_database(), "BRIDGE_BROKER_URL": redis.url()}
         with Process([FANOUT, "worker"], log=folder / "worker.log", env=variables, cwd=folder) as worker:
-            worker.wait_until(lambda: " ready." in worker.output())
+            worker.wait_until(lambda: is_ready_worker(worker))
             yield variables
 
 
-@contextlib.contextmanager
-def airflow_stack(folder: Path) -> Iterator[Variables]:
-    from devstack.airflow import Airflow
-    from devstack.postgres import PostgresServer
-
-    say("Starting PostgreSQL and Airflow")
-    with PostgresServer() as postgres:
-        ledger = {"BRIDGE_DATABASE_URL": postgres.create_database()}
-        with Airflow(folder / "airflow", postgres.create_database(), extra_env=ledger) as airflow:
-            yield ledger | {
-                "BRIDGE_AIRFLOW_URL": airflow.url,
-                "BRIDGE_AIRFLOW_USERNAME": airflow.username,
-                "BRIDGE_AIRFLOW_PASSWORD": airflow.password,
-            }
-
-
-STACKS = {"local": local_stack, "celery": celery_stack, "airflow": airflow_stack}
-
-
-def say(text: str) -> None:
-    print(text, flush=True)
+STACKS = {"local": local_stack, "celery": celery_stack}
 
 
 def demonstrate(backend: str, rows: int, folder: Path) -> None:
@@ -79,15 +57,6 @@ def demonstrate(backend: str, rows: int, folder: Path) -> None:
         with database.transaction(reading=True) as connection:
             check_orders(connection, rows)
         say(f"All {rows:,} rows are there, once each and equal to the file's.")
-
-
-def behave_as_a_command() -> None:
-    # The developer's own settings could point the demo at a store or a queue that matters.
-    for name in [name for name in os.environ if name.startswith("BRIDGE_")]:
-        del os.environ[name]
-    # However it is ended, unwind: the servers are in other process groups and would live on.
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, lambda received, _: sys.exit(128 + received))
 
 
 def main() -> None:

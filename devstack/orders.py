@@ -32,10 +32,10 @@ class WrongRows(Exception):
     """The table is not what the file holds."""
 
 
-def orders(count: int) -> Iterator[tuple[object, ...]]:
-    """The same rows on every call."""
+def orders(count: int, after: int = 0) -> Iterator[tuple[object, ...]]:
+    """The same rows on every call, with the ids that follow `after`."""
     draw = random.Random(0).getrandbits
-    for order_id in range(1, count + 1):
+    for order_id in range(after + 1, after + count + 1):
         luck = draw(48)
         yield (
             order_id,
@@ -49,15 +49,17 @@ def orders(count: int) -> Iterator[tuple[object, ...]]:
         )
 
 
-def write_orders(path: Path, count: int) -> None:
+def write_orders(path: Path, count: int, after: int = 0) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
-        csv.writer(file).writerows(itertools.chain([ORDERS.columns.keys()], orders(count)))
+        csv.writer(file).writerows(itertools.chain([ORDERS.columns.keys()], orders(count, after)))
 
 
-def check_orders(connection: sa.Connection, count: int) -> None:
+def check_orders(connection: sa.Connection, count: int, after: int = 0) -> None:
     """Compare every cell, so that a row that is lost, doubled or changed shows."""
     query = ORDERS.select().order_by(ORDERS.c.order_id).execution_options(yield_per=10_000)
+    if after:
+        query = query.where(ORDERS.c.order_id > after)
     with connection.execute(query) as loaded:
-        for written, found in itertools.zip_longest(orders(count), map(tuple, loaded)):
+        for written, found in itertools.zip_longest(orders(count, after), map(tuple, loaded)):
             if written != found:
                 raise WrongRows(f"the file has {written} where the table has {found}")

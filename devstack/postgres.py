@@ -29,6 +29,7 @@ class PostgresServer(Server):
 
     def command(self) -> list[str | Path]:
         options = [f"--port={self.port}", f"--listen_addresses={HOST}", "--unix_socket_directories="]
+        options += ["--max_connections=300"]  # Airflow and a few workers of each kind pass the usual 100.
         if not self.durable:
             options += ["--fsync=off", "--full_page_writes=off"]
         return [self.executable, "-D", self.data, *options]

@@ -55,6 +55,7 @@ class Process:
         user: str | None = None,
     ) -> None:
         self.log = log
+        self.cwd = (cwd or Path()).resolve()
         with log.open("ab") as output:
             self._popen = subprocess.Popen(
                 command,
@@ -120,24 +121,11 @@ class Process:
         self._kill(self._family())
 
     def _family(self) -> list[psutil.Process]:
-        """Its group, which keeps orphans, and its descendants, which may have left the group."""
-        if self._stopped:
-            return []  # The id may be someone else's by now.
-        family = []
-        for process in psutil.process_iter():
-            with contextlib.suppress(OSError, psutil.Error):
-                if os.getpgid(process.pid) == self.pid:
-                    family += [process, *process.children(recursive=True)]
-        return family
+        return [] if self._stopped else family_of(self.pid)  # The id may be someone else's by now.
 
     def _kill(self, family: list[psutil.Process]) -> None:
-        for process in family:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                process.kill()
+        kill_all(family)
         self.wait()
-        deadline = time.monotonic() + 10
-        while any(map(_is_alive, family)) and time.monotonic() < deadline:
-            time.sleep(0.01)
         self._stopped = True
 
     def _failure(self, what: str) -> StartFailed:
@@ -146,7 +134,31 @@ class Process:
         return StartFailed(f"{self.log.stem} {what}. Its log ends:\n{tail}")
 
 
-def _is_alive(process: psutil.Process) -> bool:
+def is_ready_worker(process: Process) -> bool:
+    """Whether a Celery worker has said that it takes jobs."""
+    return " ready." in process.output()
+
+
+def family_of(leader: int) -> list[psutil.Process]:
+    """Its group, which keeps orphans, and their descendants, which may have left the group."""
+    family = []
+    for process in psutil.process_iter():
+        with contextlib.suppress(OSError, psutil.Error):
+            if os.getpgid(process.pid) == leader:
+                family += [process, *process.children(recursive=True)]
+    return family
+
+
+def kill_all(processes: list[psutil.Process]) -> None:
+    for process in processes:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            process.kill()
+    deadline = time.monotonic() + 10
+    while any(map(is_alive, processes)) and time.monotonic() < deadline:
+        time.sleep(0.01)
+
+
+def is_alive(process: psutil.Process) -> bool:
     try:
         return bool(process.is_running() and process.status() != psutil.STATUS_ZOMBIE)
     except psutil.NoSuchProcess:

@@ -5,7 +5,7 @@ import shutil
 import signal
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import ClassVar, Self
 
@@ -27,6 +27,7 @@ class Server(ABC):
         self.folder = Path(tempfile.mkdtemp(prefix=f"devstack-{self.program.name}-"))
         self.data = self.folder / "data"
         self.process: Process | None = None
+        self.on_spawn: Callable[[Process], None] = lambda _: None
         self._user = "nobody" if self.refuses_root and os.geteuid() == 0 else None
         if self._user:
             shutil.chown(self.folder, self._user)
@@ -83,4 +84,6 @@ class Server(ABC):
 
     def spawn(self, command: Sequence[str | Path]) -> Process:
         log = self.folder / f"{Path(command[0]).name}.log"
-        return Process(command, log=log, env=self.environment(), cwd=self.folder, user=self._user)
+        process = Process(command, log=log, env=self.environment(), cwd=self.folder, user=self._user)
+        self.on_spawn(process)
+        return process
