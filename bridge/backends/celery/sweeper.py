@@ -4,8 +4,10 @@ import contextlib
 import dataclasses
 import logging
 import queue
+import sys
 import threading
 import time
+from pathlib import Path
 from typing import Any
 
 from celery import bootsteps
@@ -91,6 +93,8 @@ def sweeper_step(sweeper: Sweeper, queue_name: str) -> type:
             # A worker takes from every queue that its app knows, unless -Q has picked some.
             if queue_name not in worker.app.amqp.queues:
                 worker.app.amqp.queues.add(queue_name)
+            # Celery looks there only while it imports the app, and handlers are imported later.
+            sys.path.append(str(Path.cwd()))
             return sweeper
 
         def register_with_event_loop(self, worker: Any, hub: Any) -> None:
