@@ -39,7 +39,7 @@ def refresh_plan(connection: sa.Connection, entry: Entry) -> None:
     job = job_of(connection, entry.id)
     if "table" in job:
         job["table"] = Target(job["table"]).refreshed(connection)
-        entry.update(connection, job=job, revision=entry.revision + 1)
+        entry.update(connection, job=job)
 
 
 def _why_not(connection: sa.Connection, entry: Entry) -> str | None:

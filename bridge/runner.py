@@ -14,7 +14,7 @@ from bridge import watch
 from bridge.backends.base import Backend, Ticket
 from bridge.dispatch import Dispatcher
 from bridge.errors import BridgeError, ServiceError
-from bridge.ledger import attempts, queries, tickets
+from bridge.ledger import attempts, queries, shortcuts, tickets
 from bridge.ledger.attempts import Claim
 from bridge.ledger.entry import Entry, label
 from bridge.ledger.ledger import Ledger, UnknownImport
@@ -38,7 +38,7 @@ class Runner:
         self._ledger = Ledger(settings)
         self._dispatcher = Dispatcher(self._ledger, backend)
         self._disposable = disposable
-        self._works: dict[tuple[str, int], Work] = {}
+        self._works: dict[str, Work] = {}
 
     def run(self, ticket: Ticket) -> None:
         """A chunk's failure goes to the ledger. Only the ledger's own failure is raised."""
@@ -96,12 +96,7 @@ class Runner:
         return Ticket(ticket.import_id, ticket.chunk, ticket.delivery, left)
 
     def _run_chunk(self, ticket: Ticket, number: int) -> None:
-        with self._explained(ticket), self._ledger.locked(ticket.import_id) as (connection, entry):
-            if not self._dispatcher.serves(entry):
-                log.warning("import %s now runs on %s %s", entry.id, entry.backend, entry.route)
-                return
-            held = attempts.claim(connection, entry, ticket, number)
-            following = self._dispatcher.issue(connection, entry) if held else []
+        entry, held, following = self._claim(ticket, number)
         if held is None:
             return
         with watch.renewing(self._renewer(entry, held), entry.lease_seconds):
@@ -116,6 +111,22 @@ class Runner:
             if step.chunk < 0:
                 self._run_chunk(step, step.chunk)
 
+    def _claim(self, ticket: Ticket, number: int) -> tuple[Entry, Claim | None, list[Ticket]]:
+        """Also the tickets that this claim lets go."""
+        known, ahead = self._works.get(ticket.import_id), self._dispatcher.backend.tickets_ahead
+        if known and (taken := shortcuts.claim(self._ledger.database, known.entry, ticket, number, ahead)):
+            held, more_are_due = taken
+            if not more_are_due:
+                return known.entry, held, []
+            with self._ledger.locked(ticket.import_id) as (connection, entry):
+                return entry, held, self._dispatcher.issue(connection, entry)
+        with self._explained(ticket), self._ledger.locked(ticket.import_id) as (connection, entry):
+            if not self._dispatcher.serves(entry):
+                log.warning("import %s now runs on %s %s", entry.id, entry.backend, entry.route)
+                return entry, None, []
+            claim = attempts.claim(connection, entry, ticket, number)
+            return entry, claim, self._dispatcher.issue(connection, entry) if claim else []
+
     def _attempt(self, entry: Entry, held: Claim) -> list[Ticket]:
         work = self._work(entry)
         timeout = entry.limits.chunk_timeout if held.number >= 0 else None
@@ -123,12 +134,14 @@ class Runner:
             with watch.time_limit(timeout, may_exit=self._disposable):
                 outcome = work.do(entry, held, transaction.connection)
             connection = transaction.connection()
-            work.store.drop_with_commit(connection, entry.id, held.number)
-            if self._ledger.database.is_sqlite and transaction.seconds_open > entry.lease_seconds / 4:
-                attempts.excuse_waiting(connection, transaction.seconds_open)
-            entry = self._ledger.lock(connection, entry.id)
-            attempts.finish(connection, entry, held, outcome)
-            following = self._issue_after(connection, entry)
+            following = []
+            if not shortcuts.finish(self._ledger.database, connection, entry, held, outcome):
+                work.store.drop_with_commit(connection, entry.id, held.number)
+                if self._ledger.database.is_sqlite and transaction.seconds_open > entry.lease_seconds / 4:
+                    attempts.excuse_waiting(connection, transaction.seconds_open)
+                entry = self._ledger.lock(connection, entry.id)
+                attempts.finish(connection, entry, held, outcome)
+                following = self._issue_after(connection, entry)
             transaction.commit()
         with _logged_only("staged data was left for `fanout prune`"):
             work.store.drop_after_commit(entry.id, held.number)
@@ -169,11 +182,11 @@ class Runner:
             self._dispatcher.send(following)
 
     def _work(self, entry: Entry) -> Work:
-        key = (entry.id, entry.revision)
-        work = self._works.get(key) or Work(self._ledger, entry)
-        if len(self._works) >= _IMPORTS_KEPT:
-            self._works.clear()
-        self._works[key] = work
+        work = self._works.get(entry.id)
+        if work is None or work.entry.revision != entry.revision:
+            if len(self._works) >= _IMPORTS_KEPT:
+                self._works.clear()
+            work = self._works[entry.id] = Work(self._ledger, entry)
         return work
 
     @contextlib.contextmanager

@@ -18,6 +18,7 @@ log = logging.getLogger("bridge")
 OUTAGE_SECONDS = 120  # how long the database may be away before waiting is given up
 _SILENCE_SECONDS = 3
 _REPEAT_SECONDS = 60
+_LONGEST_PAUSE_SECONDS = 0.5
 
 
 class Waiter:
@@ -29,7 +30,7 @@ class Waiter:
         self._pool = pool
         self._dispatcher = Dispatcher(ledger, backend) if backend and not backend.needs_caller else None
         self._began = self._heard_at = self._healed_at = self._moved_at = time.monotonic()
-        self._chunks_done = 0
+        self._chunks_done = self._chunks_left = self._chunks_gone = 0
         self._said: dict[str, float] = {}
 
     def wait(self, timeout: float | None, show_progress: bool) -> None:
@@ -39,7 +40,7 @@ class Waiter:
                     waited = time.monotonic() - self._began
                     if timeout is not None and waited >= timeout:
                         raise TimeoutError(f"import {self._id} is still running after {timeout:g} s")
-                    time.sleep(min(0.02 + waited / 100, 0.5))
+                    time.sleep(self._pause(waited))
         except KeyboardInterrupt:
             if self._pool:
                 self._pool.terminate()  # it finishes the chunks in hand
@@ -50,10 +51,18 @@ class Waiter:
         if self._pool:
             self._pool.join()
 
+    def _pause(self, waited: float) -> float:
+        """Long while the end is far off, since each look takes time from the workers."""
+        time_left = waited * self._chunks_left / self._chunks_gone if self._chunks_gone else 0
+        return min(max(0.01 + waited / 500, min(time_left / 3, waited)), _LONGEST_PAUSE_SECONDS)
+
     def _has_ended(self, progress: Progress) -> bool:
         try:
             entry = self._ledger.read(self._id)
             self._heard_at = time.monotonic()
+            left = entry.chunks - entry.chunks_done
+            self._chunks_gone += max(self._chunks_left - left, 0)
+            self._chunks_left = left
             progress.show(entry.rows_done + entry.rows_rejected, entry.rows)
             if entry.finished_at is not None:
                 return True

@@ -35,6 +35,7 @@ class Work:
 
     def __init__(self, ledger: Ledger, entry: Entry) -> None:
         self._ledger = ledger
+        self.entry = entry  # its limits and route hold for as long as its revision does
         self._job = ledger.job(entry.id)
         self._target = Target(self._job["table"]) if "table" in self._job else None
         self.store = ledger.store(entry.store)

@@ -1,6 +1,8 @@
 """The entry point: parses, runs one command, and turns errors into a line and an exit status."""
 
 import argparse
+import atexit
+import gc
 import importlib
 import logging
 import signal
@@ -14,6 +16,7 @@ from bridge.errors import BridgeError
 
 REFUSED = 2
 INTERRUPTED = 130
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -40,6 +43,9 @@ def _run(parsed: argparse.Namespace, output: Output) -> int:
     module, _, function = options.pop("command").partition(":")
     options.pop("json", None)
     sys.path.append(str(Path.cwd()))  # for handlers beside the user
+    # Imports and chunks make many objects and few cycles; searching them took a tenth of the time.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    atexit.register(gc.freeze)
     if function != "worker":
         logging.basicConfig(format="fanout: %(message)s")
         signal.signal(signal.SIGTERM, signal.default_int_handler)

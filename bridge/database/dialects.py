@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -9,6 +10,7 @@ import sqlalchemy as sa
 
 _CONNECT_SECONDS = 5
 _EXCLUSIVE_IDLE_SECONDS = 60
+_TRUSTED_SECONDS = 0.5
 
 
 class Dialect:
@@ -33,14 +35,29 @@ class Dialect:
 
 
 def _server_engine(url: sa.URL, driver: str, defaults: dict[str, Any]) -> sa.Engine:
-    return sa.create_engine(
+    engine = sa.create_engine(
         url.set(drivername=driver),
         connect_args={name: value for name, value in defaults.items() if name not in url.query},
         isolation_level="READ COMMITTED",
         hide_parameters=True,
-        pool_pre_ping=True,
         max_overflow=-1,
     )
+
+    # Like `pool_pre_ping`, without its round trip for a connection that worked a moment ago.
+    @sa.event.listens_for(engine, "connect")
+    @sa.event.listens_for(engine, "checkin")
+    def note_use(_driver: Any, record: Any) -> None:
+        record.info["used_at"] = time.monotonic()
+
+    @sa.event.listens_for(engine, "checkout")
+    def ping_if_idle(driver: Any, record: Any, _proxy: Any) -> None:
+        if time.monotonic() - record.info["used_at"] > _TRUSTED_SECONDS:
+            try:
+                engine.dialect.do_ping(driver)
+            except engine.dialect.loaded_dbapi.Error as error:
+                raise sa.exc.DisconnectionError from error
+
+    return engine
 
 
 class PostgreSQL(Dialect):

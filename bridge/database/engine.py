@@ -4,8 +4,9 @@ import contextlib
 import os
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -50,6 +51,7 @@ class Database:
             raise UsageError(f"database_url names {scheme!r}; use one of {', '.join(DIALECTS)}")
         self.dialect = DIALECTS[scheme]
         self.is_sqlite = scheme == "sqlite"
+        self.is_postgresql = scheme == "postgresql"
         if self.is_sqlite:
             if parsed.database in (None, "", ":memory:"):
                 raise UsageError("database_url must name a file: workers cannot share a database in memory")
@@ -82,9 +84,23 @@ class Database:
         with self.translated_errors(), self.connect() as connection, self.dialect.exclusive(connection):
             yield connection
 
+    def execute_alone(self, statement: str, values: Mapping[str, object]) -> list[Any]:
+        """On PostgreSQL: a transaction of one statement, in one round trip, with its rows sent in binary."""
+        with self.translated_errors(), contextlib.closing(self.engine.raw_connection()) as pooled:
+            driver: Any = pooled.driver_connection
+            try:
+                driver.autocommit = True
+                rows: list[Any] = driver.execute(statement, values, binary=True).fetchall()
+                driver.autocommit = False
+            except BaseException as error:
+                pooled.invalidate(error)
+                raise
+            return rows
+
     @contextlib.contextmanager
     def translated_errors(self) -> Iterator[None]:
         try:
             yield
-        except sa.exc.DBAPIError as error:
-            raise ServiceError(f"the database {self.name} failed: {describe(error.orig or error)}") from error
+        except (sa.exc.DBAPIError, self.engine.dialect.loaded_dbapi.Error) as error:
+            cause = getattr(error, "orig", None) or error
+            raise ServiceError(f"the database {self.name} failed: {describe(cause)}") from error

@@ -63,7 +63,7 @@ class Ledger:
 
     def limit_idling(self, connection: sa.Connection, lease_seconds: float) -> None:
         """A process that freezes while it holds a lock must not hold up the rest for ever."""
-        self.database.dialect.limit_idling(connection, max(lease_seconds, _SHORTEST_IDLE_SECONDS))
+        self.database.dialect.limit_idling(connection, idle_limit(lease_seconds))
 
     def job(self, import_id: str) -> dict[str, Any]:
         with self.database.transaction(reading=True) as connection:
@@ -83,6 +83,10 @@ class Ledger:
         fields["limits"] = Limits(**row.limits)
         fields["lease_seconds"] = row.lease_seconds or self.lease_seconds
         return Entry(**fields)
+
+
+def idle_limit(lease_seconds: float) -> float:
+    return max(lease_seconds, _SHORTEST_IDLE_SECONDS)
 
 
 def job_of(connection: sa.Connection, import_id: str) -> dict[str, Any]:

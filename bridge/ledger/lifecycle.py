@@ -25,6 +25,7 @@ def reopen(connection: sa.Connection, entry: Entry, backend: Backend) -> None:
     connection.execute(stopped.values(state="waiting", attempts=0, due_at=0))
     entry.update(
         connection,
+        revision=entry.revision + 1,
         state="running",
         error=None,
         finished_at=None,

@@ -49,7 +49,7 @@ imports = sa.Table(
     sa.Column("store", _Text),  # null: chunks are in `payloads`
     sa.Column("origin", _Json),  # who asked for it, such as an Airflow task
     sa.Column("job", _Json),  # the handler and its params, or the table's plan
-    sa.Column("revision", sa.Integer, nullable=False),  # rises when `job` changes
+    sa.Column("revision", sa.Integer, nullable=False),  # rises when its job, limits or route may change
     sa.Column("limits", _Json, nullable=False),
     sa.Column("lease_seconds", _TIME),
     sa.Column("on_success", _Text),

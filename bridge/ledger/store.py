@@ -38,6 +38,9 @@ class Store(abc.ABC):
 class DatabaseStore(Store):
     _ONE = (payloads.c.import_id == sa.bindparam("id")) & (payloads.c.number == sa.bindparam("chunk"))
     _GET = sa.select(payloads.c.data).where(_ONE).order_by(payloads.c.part)
+    _GET_ON_POSTGRESQL = (
+        "SELECT data FROM bridge_payloads WHERE import_id = %(id)s AND number = %(chunk)s ORDER BY part"
+    )
     _DROP = payloads.delete().where(_ONE)
 
     def __init__(self, database: Database) -> None:
@@ -52,8 +55,13 @@ class DatabaseStore(Store):
         connection.execute(payloads.insert(), parts)
 
     def get(self, import_id: str, number: int) -> bytes:
-        with self._database.transaction(reading=True) as connection:
-            data = b"".join(connection.scalars(self._GET, {"id": import_id, "chunk": number}))
+        key = {"id": import_id, "chunk": number}
+        if self._database.is_postgresql:
+            parts = self._database.execute_alone(self._GET_ON_POSTGRESQL, key)
+        else:
+            with self._database.transaction(reading=True) as connection:
+                parts = list(connection.execute(self._GET, key))
+        data = b"".join(part for (part,) in parts)
         if not data:
             raise ServiceError(f"the staged chunk is missing from {payloads.name}")
         return data

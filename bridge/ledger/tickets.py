@@ -62,12 +62,15 @@ def _room(connection: sa.Connection, entry: Entry, ahead: int) -> int:
     out = connection.execute(_OUT, {"id": entry.id}).all()
     total = len({(row.ticket_chunk, row.delivery) for row in out})
     running = sum(row.state == "running" for row in out)
-    queued = total - running
-    # The window grows with the workers, and is filled in batches once half of it is gone.
-    window = ahead + running
-    room = window - queued if queued <= window // 2 else 0
+    room = room_in_window(ahead, total - running, running)
     cap = entry.limits.max_in_flight
     return room if cap is None else min(room, cap - total)
+
+
+def room_in_window(ahead: int, queued: int, running: int) -> int:
+    """The window grows with the workers, and is filled in batches once half of it is gone."""
+    window = ahead + running
+    return window - queued if ahead and queued <= window // 2 else 0
 
 
 def take_back(connection: sa.Connection, tickets: Iterable[Ticket], due_at: float) -> None:

@@ -1,6 +1,7 @@
 """`fanout worker`: a Celery worker that runs nothing but our tickets."""
 
 import dataclasses
+import logging
 import os
 
 from bridge.backends.celery.sending import CeleryBackend, own_app
@@ -29,6 +30,7 @@ def run_worker(settings: Settings, concurrency: int | None, loglevel: str) -> in
         broker_transport_options={"ack_emulation": False},
     )
     register(app, **dataclasses.asdict(settings))
+    logging.getLogger("celery.worker.strategy").setLevel(logging.WARNING)  # one line for a job will do
     print(f"fanout worker: queue {backend.route}, database {ledger.database.name}", flush=True)
     worker = app.Worker(
         hostname=f"fanout-{os.getpid()}@{os.uname().nodename}",

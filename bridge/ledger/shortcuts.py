@@ -1,0 +1,104 @@
+"""The usual claim and the usual done mark, each as one PostgreSQL statement.
+
+Round trips are most of what a chunk costs. Each shortcut takes the import's lock first, and does nothing
+unless the case is the plain one; `attempts` has the rest.
+"""
+
+import uuid
+
+import sqlalchemy as sa
+
+from bridge.backends.base import Ticket
+from bridge.database.engine import Database
+from bridge.ledger.attempts import Claim, Outcome, Superseded, worker_name
+from bridge.ledger.entry import Entry
+from bridge.ledger.ledger import idle_limit
+from bridge.ledger.tickets import room_in_window
+
+# A claim need not reach the disk at once: without it, its attempt cannot commit.
+_CLAIM = """
+WITH locked AS (
+    SELECT date_part('epoch', clock_timestamp()) AS now, set_config('synchronous_commit', 'off', true)
+    FROM bridge_imports WHERE id = %(id)s AND revision = %(revision)s FOR NO KEY UPDATE
+)
+UPDATE bridge_chunks
+SET state = 'running', token = %(held)s, attempts = attempts + 1, worker = %(worker)s, started_at = now,
+    due_at = now + %(lease)s, sent_at = CASE WHEN delivery = %(delivery)s THEN sent_at ELSE 0 END
+FROM locked
+WHERE import_id = %(id)s AND number = %(chunk)s AND state = 'queued'
+RETURNING attempts, rows, sent_at,
+    (SELECT count(DISTINCT ticket_chunk) FROM bridge_chunks WHERE import_id = %(id)s AND state = 'queued'),
+    (SELECT count(*) FROM bridge_chunks WHERE import_id = %(id)s AND state = 'running')
+"""
+_FINISH = """
+WITH counted AS (
+    UPDATE bridge_imports
+    SET rows_done = rows_done + %(rows)s, chunks_done = chunks_done + 1,
+        reached = greatest(reached, %(sent_at)s),
+        landed_at = CASE WHEN deferred THEN landed_at ELSE date_part('epoch', clock_timestamp()) END
+    WHERE id = %(id)s AND revision = %(revision)s AND state = 'running'
+        AND chunks_done + chunks_failed + 1 < chunks
+    RETURNING set_config('idle_in_transaction_session_timeout', %(idle)s, true),
+        CASE WHEN %(hasty)s THEN set_config('synchronous_commit', 'off', true) END
+), marked AS (
+    UPDATE bridge_chunks
+    SET state = 'done', finished_at = date_part('epoch', clock_timestamp()), error = NULL,
+        result = %(result)s, rows_rejected = 0
+    WHERE import_id = %(id)s AND number = %(chunk)s AND state = 'running' AND token = %(held)s
+        AND EXISTS (SELECT FROM counted)
+    RETURNING 1
+), dropped AS (
+    DELETE FROM bridge_payloads
+    WHERE import_id = %(id)s AND number = %(chunk)s AND EXISTS (SELECT FROM marked)
+)
+SELECT EXISTS (SELECT FROM marked) FROM counted
+"""
+
+
+def _apply(database: Database, entry: Entry, number: int) -> bool:
+    return database.is_postgresql and number >= 0 and entry.limits.max_in_flight is None
+
+
+def claim(
+    database: Database, entry: Entry, ticket: Ticket, number: int, ahead: int
+) -> tuple[Claim, bool] | None:
+    """The claim, and whether more tickets are due. `entry` may have been read long ago."""
+    if not _apply(database, entry, number):
+        return None
+    token = uuid.uuid4().hex
+    values = {
+        "id": entry.id,
+        "revision": entry.revision,
+        "chunk": number,
+        "delivery": ticket.delivery,
+        "held": token,
+        "worker": worker_name(),
+        "lease": entry.lease_seconds,
+    }
+    for attempt, rows, sent_at, queued, running in database.execute_alone(_CLAIM, values):
+        room = room_in_window(ahead, queued - 1, running + 1)  # the counts are from before this claim
+        return Claim(entry.id, number, token, attempt, rows, sent_at), room > 0
+    return None
+
+
+def finish(
+    database: Database, connection: sa.Connection, entry: Entry, held: Claim, outcome: Outcome
+) -> bool:
+    """Whether the chunk is now marked done. An import's last chunk never is."""
+    if not _apply(database, entry, held.number) or outcome.rejects or outcome.warnings:
+        return False
+    values = {
+        **held.held,
+        "revision": entry.revision,
+        "rows": held.rows,
+        "sent_at": held.sent_at,
+        "result": outcome.result,
+        "idle": str(int(idle_limit(entry.lease_seconds) * 1000)),
+        # A server's crash takes such a chunk's rows, done mark and dropped data back together. The
+        # import's last commit waits for the disk, and so for all before it.
+        "hasty": entry.target is not None and entry.store is None,
+    }
+    marked = connection.exec_driver_sql(_FINISH, values).scalar()
+    if marked is False:
+        raise Superseded("its lease ran out")
+    return bool(marked)
