@@ -56,6 +56,13 @@ def _missing(programs: list[Program]) -> list[Program]:
     return [program for program in programs if not program.find()]
 
 
+def install(wanted: list[Program]) -> list[Program]:
+    """Returns those that stay missing."""
+    _install_from_debian(_missing(wanted))
+    _install_from_conda_forge(_missing(wanted))
+    return _missing(wanted)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"default: {' '.join(PROGRAMS)}")
@@ -63,12 +70,7 @@ def main() -> int:
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(PROGRAMS):
         parser.error(f"unknown program: {', '.join(sorted(unknown))}")
-    wanted = [PROGRAMS[name] for name in arguments.names or PROGRAMS]
-
-    _install_from_debian(_missing(wanted))
-    _install_from_conda_forge(_missing(wanted))
-
-    missing = _missing(wanted)
+    missing = install([PROGRAMS[name] for name in arguments.names or PROGRAMS])
     for program in missing:
         print(program.advice, file=sys.stderr)
     return 1 if missing and not arguments.optional else 0

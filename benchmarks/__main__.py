@@ -1,0 +1,56 @@
+"""Run the benchmarks, and print each figure beside its target."""
+
+import argparse
+import functools
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks import beside_peers, dag_runs, growth, hosts, scaling
+from benchmarks.bench import Bench
+from benchmarks.chart import draw
+from devstack.demo import behave_as_a_command, say
+
+PARTS = {
+    "copy": beside_peers.copy,
+    "peers": beside_peers.peers,
+    "small": growth.small,
+    "rows": growth.rows,
+    "chunks": growth.chunks,
+    "workers": scaling.workers,
+    "hosts": hosts.hosts,
+    "dagruns": dag_runs.dag_runs,
+}
+# These start their own servers, and print their own figures.
+PROGRAMS = ("bad_rows", "catalog", "daily_import")
+
+
+def main() -> None:
+    names = [*PARTS, *PROGRAMS]
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"default: {' '.join(names)}")
+    parser.add_argument("--repeats", type=int, default=3, help="runs to take each median from")
+    parser.add_argument("--scale", type=float, default=1, help="shrink the inputs, for a trial")
+    parser.add_argument("--chart", type=Path, help="where `peers` draws its chart, as SVG")
+    arguments = parser.parse_args()
+    if unknown := set(arguments.parts) - set(names):
+        parser.error(f"unknown part: {', '.join(sorted(unknown))}")
+    behave_as_a_command()
+    with tempfile.TemporaryDirectory(prefix="fanout-bench-") as folder:
+        fresh_bench = functools.partial(Bench, Path(folder), arguments.repeats, arguments.scale)
+        for name in arguments.parts or names:
+            say(f"== {name}")
+            if name in PROGRAMS:
+                subprocess.run([sys.executable, "-m", f"benchmarks.{name}"], check=True)
+                continue
+            with fresh_bench() as bench:
+                for figure in PARTS[name](bench):
+                    say(str(figure))
+                if name == "peers" and arguments.chart:
+                    seconds = {loader: bench.seconds[loader] for loader in beside_peers.LOADERS}
+                    arguments.chart.write_text(draw(seconds))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,170 @@
+"""The servers, files and checks that the benchmarks share."""
+
+import contextlib
+import os
+import statistics
+import subprocess
+import sys
+import time
+import uuid
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import psycopg
+
+from devstack.orders import write_orders
+from devstack.postgres import PostgresServer
+from devstack.process import Process
+from devstack.redis import RedisServer
+
+REPOSITORY = Path(__file__).resolve().parent.parent
+FANOUT = Path(sys.executable).with_name("fanout")
+REFERENCE_GENERATOR = REPOSITORY.parent / "shared/tools/make_orders.py"
+COLUMNS = {
+    "order_id": "bigint",
+    "customer": "text",
+    "email": "text",
+    "postcode": "text",
+    "order_date": "date",
+    "quantity": "int",
+    "amount": "numeric(12,2)",
+    "note": "text",
+}
+
+
+@dataclass(frozen=True)
+class Figure:
+    work: str
+    result: str
+    target: str = ""
+    met: bool = True
+
+    def __str__(self) -> str:
+        verdict = f"; target {self.target}: {'met' if self.met else 'MISSED'}" if self.target else ""
+        return f"{self.work}: {self.result}{verdict}"
+
+
+def at_most(work: str, ours: float, theirs: float, limit: float) -> Figure:
+    result = f"{ours / theirs:.2f} times ({ours:.3g} s beside {theirs:.3g} s)"
+    return Figure(work, result, f"at most {limit:g} times", ours / theirs <= limit)
+
+
+def faster(work: str, ours: float, theirs: float, goal: float) -> Figure:
+    result = f"{theirs / ours:.1f} times faster ({ours:.3g} s beside {theirs:.3g} s)"
+    return Figure(work, result, f"{goal:g} times faster", theirs / ours >= goal)
+
+
+def require(what: str, found: object, expected: object) -> None:
+    if found != expected:
+        sys.exit(f"{what}: found {found}, expected {expected}")
+
+
+class Bench(contextlib.ExitStack):
+    """PostgreSQL and Redis with their default settings. `scale` shrinks every input, for a trial."""
+
+    def __init__(self, folder: Path, repeats: int, scale: float) -> None:
+        super().__init__()
+        self.folder = folder
+        self.repeats = repeats
+        self.scale = scale
+        self.seconds: dict[str, float] = {}
+        self._digests: dict[Path, tuple[Any, ...]] = {}
+        self.postgres = self.enter_context(PostgresServer())
+        self.redis = self.enter_context(RedisServer())
+        self.url = self.postgres.create_database()
+        self.env = {
+            "BRIDGE_DATABASE_URL": self.url,
+            "BRIDGE_BROKER_URL": self.redis.url(),
+            "PYTHONPATH": str(REPOSITORY),
+        }
+
+    def scaled(self, count: int) -> int:
+        return max(round(count * self.scale), 1)
+
+    def orders(self, rows: int) -> Path:
+        """The reference file where its generator is at hand, and else ours of the same form."""
+        path = self.folder / f"orders-{rows}.csv"
+        if not path.exists() and REFERENCE_GENERATOR.exists():
+            self.run(sys.executable, REFERENCE_GENERATOR, rows, path)
+        elif not path.exists():
+            write_orders(path, rows)
+        return path
+
+    def sql(self, statement: str) -> tuple[Any, ...]:
+        with psycopg.connect(self.url, autocommit=True) as connection:
+            cursor = connection.execute(statement.encode())
+            return (cursor.description and cursor.fetchone()) or ()
+
+    def run(self, *command: object, env: Mapping[str, str] | None = None) -> str:
+        variables = {**os.environ, **self.env, **(env or {})}
+        ended = subprocess.run(
+            [*map(str, command)], env=variables, cwd=self.folder, capture_output=True, text=True
+        )
+        if ended.returncode:
+            sys.exit(f"{command[0]} failed:\n{ended.stdout[-3000:]}{ended.stderr[-3000:]}")
+        return ended.stdout
+
+    def timed(self, *command: object, env: Mapping[str, str] | None = None) -> tuple[float, str]:
+        started = time.perf_counter()
+        output = self.run(*command, env=env)
+        return time.perf_counter() - started, output
+
+    def start_worker(self, *command: object, env: Mapping[str, str] | None = None) -> Process:
+        log = self.folder / f"worker-{uuid.uuid4().hex[:8]}.log"
+        process = Process([*map(str, command)], log=log, env={**self.env, **(env or {})}, cwd=self.folder)
+        self.enter_context(process).wait_until(lambda: " ready." in process.output())
+        return process
+
+    def warm_worker(self) -> Process:
+        worker = self.start_worker(FANOUT, "worker", "--concurrency", 2)
+        self.into_table(self.orders(30_000), self.load)
+        return worker
+
+    def fanout(self, path: Path, *flags: object) -> list[object]:
+        return [FANOUT, "run", path, "--backend", "celery", "--idempotency-key", uuid.uuid4().hex, *flags]
+
+    def load(self, path: Path, *flags: object) -> float:
+        return self.timed(*self.fanout(path, "--table", "orders", *flags))[0]
+
+    def latest(self, columns: str) -> tuple[Any, ...]:
+        return self.sql(f"SELECT {columns} FROM bridge_imports ORDER BY created_at DESC")
+
+    def copy(self, path: Path) -> float:
+        return self.timed(
+            self.postgres.tool("psql"), self.url, "-c", rf"\copy orders FROM '{path}' CSV HEADER"
+        )[0]
+
+    def into_table(self, path: Path, load: Callable[[Path], float], table: str = "orders") -> float:
+        """The seconds that `load` took to fill an empty table, which must then equal what COPY loads."""
+        if path not in self._digests:
+            self.empty_the_table()
+            self.copy(path)
+            self._digests[path] = self._digest("orders")
+        self.empty_the_table()
+        seconds = load(path)
+        require(f"the count and hash of {table}", self._digest(table), self._digests[path])
+        return seconds
+
+    def medians(self, contenders: Mapping[str, Callable[[], float]], repeats: int = 0) -> list[float]:
+        """They take turns, so that a slow spell of the machine falls on all."""
+        times: dict[str, list[float]] = {name: [] for name in contenders}
+        for _ in range(repeats or self.repeats):
+            for name, contender in contenders.items():
+                times[name].append(contender())
+                print(f"  {name}: {times[name][-1]:.2f} s", file=sys.stderr, flush=True)
+        self.seconds |= {name: statistics.median(found) for name, found in times.items()}
+        return [self.seconds[name] for name in contenders]
+
+    def empty_the_table(self) -> None:
+        columns = ", ".join(f"{name} {kind}" for name, kind in COLUMNS.items())
+        self.sql(
+            f"DROP SCHEMA IF EXISTS dlt CASCADE; DROP TABLE IF EXISTS orders; CREATE TABLE orders ({columns})"
+        )
+        self.sql("CHECKPOINT")
+
+    def _digest(self, table: str) -> tuple[Any, ...]:
+        return self.sql(
+            f"SELECT count(*), sum(hashtextextended(({', '.join(COLUMNS)})::text, 0)) FROM {table}"
+        )
