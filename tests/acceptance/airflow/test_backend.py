@@ -110,6 +110,14 @@ def test_a_paused_dag_is_refused(airflow):
         backend_of(airflow).check()
 
 
+def test_only_a_long_silence_of_a_healthy_airflow_is_remarked_on(airflow, monkeypatch):
+    backend = backend_of(airflow, "bridge_chunk")
+    assert backend.explain_silence(workers_alive=False) is None
+
+    monkeypatch.setattr("bridge.backends.airflow._LONG_SILENCE_SECONDS", 0)
+    assert "a worker with a free slot" in backend.explain_silence(workers_alive=False)
+
+
 def test_a_missing_dag_is_refused(airflow, import_id):
     backend = backend_of(airflow, "nowhere")
     with pytest.raises(UsageError, match="Airflow has no DAG 'nowhere'"):

@@ -17,6 +17,7 @@ from bridge.errors import ImportFailed
 from bridge.settings import Settings
 from devstack.airflow import REPOSITORY
 from tests.acceptance.airflow import handlers
+from tests.sites import Site
 
 
 class Table:
@@ -128,6 +129,36 @@ def test_an_import_from_another_database_fails_its_run_and_says_so(airflow):
     [run] = airflow.ended_runs(ticket.import_id)
     assert run["state"] == "failed"
     assert "BRIDGE_DATABASE_URL" in airflow.task_log(run)
+
+
+def test_an_import_starts_on_celery_and_finishes_on_airflow(airflow, redis_url, tmp_path):
+    with Site("celery", tmp_path, broker_url=redis_url, **airflow.settings) as site:
+        site.spawn_worker(1)
+        job = site.recording(fault="raise", at=[1])
+        run = job.start(range(3), 1, retries=0)
+        with pytest.raises(ImportFailed):
+            run.wait()
+        site.stop_workers()
+        job.mend()
+
+        report = run.resume(backend="airflow").wait()
+
+        assert (report.backend, job.numbers()) == ("airflow", [0, 1, 2])
+        assert states_by_chunk(airflow.ended_runs(run.id)) == [(1, "success")]
+
+
+def test_waiting_says_that_the_dag_was_paused(airflow, start, monkeypatch, caplog):
+    with monkeypatch.context() as unpaused:
+        unpaused.setattr(AirflowBackend, "check", lambda _: None)
+        run = start(handlers.insert, 1, airflow_dag_id="idle_chunk")
+
+    def told():
+        with pytest.raises(TimeoutError):
+            run.wait(timeout=5)
+        return "'idle_chunk' is paused" in caplog.text
+
+    assert airflow.eventually(told)
+    run.cancel()
 
 
 def test_sigterm_lets_the_chunk_in_hand_finish(airflow, start, table, tmp_path):
