@@ -11,7 +11,6 @@ from bridge.errors import UsageError
 from bridge.redact import describe
 
 _WEB = ("http", "https")
-_LOGIN_SERVERS = ("ftp", "sftp")
 # In an HTTP Connection, Airflow takes every extra but these for a header.
 _NOT_HEADERS = {
     *("allow_redirects", "cert", "check_response", "max_redirects", "proxies", "proxy"),
@@ -38,8 +37,6 @@ def address_of(source: str, conn_id: str | None) -> Address:
         return Address(url, {})
     if scheme in _WEB:
         return Address(url, {"headers": _headers(connection)})
-    if scheme in _LOGIN_SERVERS:
-        return Address(url, {"username": connection.login, "password": connection.password})
     return Address(url, _bucket_options(scheme, conn_id))
 
 
@@ -47,7 +44,7 @@ def _folder(connection: Connection) -> str:
     kind, host, path = connection.conn_type, connection.host, connection.schema or ""
     if kind == "fs":
         return str(connection.extra_dejson.get("path") or "/")
-    if kind not in (*_WEB, *_LOGIN_SERVERS) or not host:
+    if kind not in _WEB or not host:
         raise UsageError(
             f"the Connection {connection.conn_id!r} names no folder or server: "
             "give the source as a whole URL, such as s3://bucket/orders.csv"
