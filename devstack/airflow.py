@@ -202,6 +202,7 @@ def _executor(metadata_url: str, broker_url: str | None, slots: int) -> dict[str
         "celery.result_backend": f"db+{_with_driver(metadata_url)}",
         "celery.worker_concurrency": slots,
         "celery.sync_parallelism": 1,
+        "celery.extra_celery_config": json.dumps({"imports": ["bridge.airflow.preload"]}),
     }
 
 
