@@ -57,8 +57,9 @@ def rejects(output: Output, import_id: str, path: str | None, **settings: Any) -
                 write_rejects(file, found, job.get("columns", []), Kind(job.get("kind", Kind.TEXT)))
         except OSError as error:
             raise UsageError(f"cannot write {path}: {error.strerror}") from None
-        count = ledger.read(import_id).rows_rejected
-        output.result({"path": path, "rows": count}, f"wrote {count:,} rejected rows to {path}")
+        report = queries.report(ledger, import_id)
+        text = f"wrote {report.rows_rejected:,} rejected rows to {path}{_advice(report.decisions)}"
+        output.result({"path": path, "rows": report.rows_rejected}, text)
     elif output.as_json:
         output.stream.write("[")
         for number, reject in enumerate(found):
@@ -70,6 +71,16 @@ def rejects(output: Output, import_id: str, path: str | None, **settings: Any) -
         if not first:
             output.result(None, "no rows were rejected")
     return 0
+
+
+def _advice(decisions: dict[str, Any]) -> str:
+    """What the whole source settled, and its few rejected rows may not."""
+    flags = []
+    for option, flag in (("decimal", "--decimal"), ("date_order", "--date-order")):
+        ways = {column[option] for column in decisions.get("table_columns", {}).values() if option in column}
+        if len(ways) == 1:
+            flags += [flag, *ways]
+    return f"; once they are mended, import them with {' '.join(flags)}" if flags else ""
 
 
 def prune(output: Output, import_id: str | None, older_than: float, **settings: Any) -> int:
