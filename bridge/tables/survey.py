@@ -55,9 +55,9 @@ class Survey:
         return not self._patterns
 
     def see_text(self, cells: pa.Array, places: pa.ChunkedArray) -> None:
+        cells = nulled(cells, self._nulls, empty=True)
         if not self._open and self._says_nothing(cells):
             return
-        cells = nulled(cells, self._nulls, empty=True)
         if cells.null_count:
             cells, places = cells.drop_null(), places.filter(cells.is_valid())
         for form in sorted(self._patterns, key=lambda form: form not in self.forms):
@@ -67,15 +67,19 @@ class Survey:
                 cells, self._patterns[form]
             )
             if count := found.true_count:
-                first = 0 if form in self.forms else pc.index(found, True).as_py()
-                self._note(form, count, cells, places, first)
+                if form not in self.forms:
+                    self._first_seen(form, cells, places, pc.index(found, True))
+                self.forms[form].count += count
                 if count == len(cells):
                     return
                 others = pc.invert(found)
                 cells, places = cells.filter(others), places.filter(others)
-        for position, text in enumerate(cells.to_pylist()):
-            if text := text.strip():
-                self._note(form := self._form_of(text), 1, cells, places, position)
+        texts, counts = cells.value_counts().flatten()  # in the order in which they first come
+        for text, count in zip(texts.to_pylist(), counts.to_pylist(), strict=True):
+            if stripped := text.strip():
+                if (form := self._form_of(stripped)) not in self.forms:
+                    self._first_seen(form, cells, places, pc.index(cells, text))
+                self.forms[form].count += count
                 if self._open and form.type == "text":
                     self._patterns = {}
                     return
@@ -91,10 +95,8 @@ class Survey:
         form = forms.number_form(text) if self._numbers else forms.TEXT
         return forms.date_form(text) if form == forms.TEXT and self._dates else form
 
-    def _note(self, form: Form, count: int, cells: pa.Array, places: pa.ChunkedArray, first: int) -> None:
-        if form not in self.forms:
-            self.forms[form] = Sighting(0, places[first].as_py(), cells[first].as_py())
-        self.forms[form].count += count
+    def _first_seen(self, form: Form, cells: pa.Array, places: pa.ChunkedArray, index: pa.Scalar) -> None:
+        self.forms[form] = Sighting(0, places[index.as_py()].as_py(), cells[index.as_py()].as_py())
 
     def see_values(self, values: list[Any], places: pa.ChunkedArray) -> None:
         if self._open:

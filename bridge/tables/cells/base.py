@@ -41,17 +41,19 @@ class Converter:
         if clean is None or not clean.false_count:
             return tidy, {}
         odd = pc.invert(clean).fill_null(False)
-        texts = cells.filter(odd).to_pylist()
+        encoded = cells.filter(odd).dictionary_encode()
+        texts = encoded.dictionary.to_pylist()
         good: dict[str, str | None] = {}
         bad: dict[str, str] = {}
-        for text in set(texts):
+        for text in texts:
             try:
                 good[text] = self.read_cell(text)
             except BadValue as error:
                 bad[text] = f"{shown(text)} {error}{_NULL_ADVICE * (text.strip().lower() in _NO_VALUES)}"
-        converted = pc.replace_with_mask(tidy, odd, pa.array(map(good.get, texts), pa.string()))
-        placed = zip(positions(odd), texts, strict=True) if bad else ()
-        return converted, {position: bad[text] for position, text in placed if text in bad}
+        read = pa.array(map(good.get, texts), pa.string()).take(encoded.indices)
+        placed = zip(positions(odd), encoded.indices.to_pylist(), strict=True) if bad else ()
+        problems = {position: bad[texts[index]] for position, index in placed if texts[index] in bad}
+        return pc.replace_with_mask(tidy, odd, read), problems
 
     def respell(self, cells: pa.Array) -> pa.Array:
         """Make a common spelling clean."""

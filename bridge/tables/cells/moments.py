@@ -1,6 +1,7 @@
 """Dates and times as people write them. The database only ever sees ISO 8601."""
 
 import datetime as dt
+import functools
 import re
 from typing import NamedTuple
 
@@ -48,6 +49,7 @@ class Clock(NamedTuple):
 _MIDNIGHT = Clock(dt.time(), "", None)
 
 
+@functools.lru_cache(4096)  # the same days come in every chunk
 def parse(text: str, order: str | None, short_years: bool = False) -> tuple[dt.date, Clock | None]:
     text = text.replace("\u202f", " ").replace("\xa0", " ")
     found = next(filter(None, (form.fullmatch(text) for form in _DATES)), None)
