@@ -1,0 +1,123 @@
+"""What bad rows cost: orders with 1% bad ones into a typed PostgreSQL table, beside clean ones."""
+
+import argparse
+import collections
+import csv
+import itertools
+import json
+import resource
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import psutil
+import sqlalchemy as sa
+
+from bridge.database.engine import Database
+from devstack.demo import FANOUT, behave_as_a_command, say
+from devstack.orders import ORDERS, WrongRows, orders
+from devstack.postgres import PostgresServer
+
+Row = tuple[object, ...]
+
+EVERY = 100
+FAULTS: dict[str, Callable[[Row], Row]] = {
+    "field_count": lambda row: row[:-2],
+    "bad_value": lambda row: (*row[:4], f"day {row[0]}", *row[5:]),
+    "check": lambda row: (*row[:5], 0, *row[6:]),
+    "duplicate_key": lambda row: (0, *row[1:]),  # the table already has it
+}
+CASES = {"clean": [], **{name: [name] for name in FAULTS}, "mixed": list(FAULTS)}
+_CONSTRAINTS = "ALTER TABLE orders ADD PRIMARY KEY (order_id), ADD CHECK (quantity > 0)"
+
+
+def measure(rows: int, repeats: int, cases: Iterable[str] = CASES) -> dict[str, dict[str, float]]:
+    """For each case, the median seconds and CPU seconds (the server's too), and their ratios to clean."""
+    times = collections.defaultdict(list)
+    with tempfile.TemporaryDirectory(prefix="fanout-bad-rows-") as folder, PostgresServer() as server:
+        paths = {
+            case: _write(Path(folder, f"{case}.csv"), rows, CASES[case])
+            for case in dict.fromkeys(["clean", *cases])
+        }
+        for repeat, (case, path) in itertools.product(range(repeats), paths.items()):
+            times[case].append(_load(server, path, rows, bool(CASES[case]), every_cell=not repeat))
+    medians = {case: list(map(statistics.median, zip(*runs, strict=True))) for case, runs in times.items()}
+    clean, clean_cpu = medians["clean"]
+    return {
+        case: {"seconds": wall, "ratio": wall / clean, "cpu_seconds": cpu, "cpu_ratio": cpu / clean_cpu}
+        for case, (wall, cpu) in medians.items()
+    }
+
+
+def _write(path: Path, rows: int, faults: list[str]) -> Path:
+    spoilers = itertools.cycle(FAULTS[name] for name in faults)
+    spoiled = (next(spoilers)(row) if faults and _is_bad(row) else row for row in orders(rows))
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows(itertools.chain([ORDERS.columns.keys()], spoiled))
+    return path
+
+
+def _is_bad(row: Row) -> bool:
+    return isinstance(row[0], int) and row[0] % EVERY == EVERY // 2
+
+
+def _load(server: PostgresServer, path: Path, rows: int, has_bad: bool, every_cell: bool) -> list[float]:
+    url = server.create_database()
+    database = Database(url)
+    with database.transaction() as connection:
+        ORDERS.create(connection)
+        connection.exec_driver_sql(_CONSTRAINTS)
+        connection.execute(ORDERS.insert(), {"order_id": 0})
+        connection.exec_driver_sql("CHECKPOINT")
+    options = ["--table", "orders", "--database-url", url, "--max-rejects", "2%", "--json"]
+    before = time.perf_counter(), _cpu_seconds(server)
+    run = subprocess.run([FANOUT, "run", path, *options], capture_output=True, check=True)
+    taken = [time.perf_counter() - before[0], _cpu_seconds(server) - before[1]]
+    report, bad = json.loads(run.stdout), (rows + EVERY // 2) // EVERY * has_bad
+    with database.transaction() as connection:
+        database.dialect.limit_idling(connection, 0)
+        landed = connection.scalar(sa.select(sa.func.count()).where(ORDERS.c.order_id > 0))
+        if (landed, report["rows_done"], report["rows_rejected"]) != (rows - bad, rows - bad, bad):
+            raise WrongRows(f"{landed} of the {rows - bad} good rows of {path.name} landed: {report}")
+        if every_cell:
+            _compare(connection, (row for row in orders(rows) if not (has_bad and _is_bad(row))))
+    database.engine.dispose()
+    server.drop_database(url)
+    return taken
+
+
+def _compare(connection: sa.Connection, good: Iterator[Row]) -> None:
+    query = ORDERS.select().where(ORDERS.c.order_id > 0).order_by(ORDERS.c.order_id)
+    with connection.execute(query.execution_options(yield_per=10_000)) as loaded:
+        for written, found in zip(good, map(tuple, loaded), strict=True):
+            if written != found:
+                raise WrongRows(f"the file has {written} where the table has {found}")
+
+
+def _cpu_seconds(server: PostgresServer) -> float:
+    """Of the commands that have ended, and of the server's sessions that have."""
+    assert server.process
+    commands = resource.getrusage(resource.RUSAGE_CHILDREN)
+    sessions = psutil.Process(server.process.pid).cpu_times()
+    return float(commands.ru_utime + commands.ru_stime + sessions.children_user + sessions.children_system)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--cases", nargs="+", choices=CASES, default=CASES)
+    arguments = parser.parse_args()
+    behave_as_a_command()
+    for case, found in measure(**vars(arguments)).items():
+        say(
+            f"{case:14} {found['seconds']:6.1f} s ({found['ratio']:.2f} times clean), "
+            f"{found['cpu_seconds']:6.1f} CPU s ({found['cpu_ratio']:.2f} times)"
+        )
+
+
+if __name__ == "__main__":
+    main()
