@@ -52,6 +52,7 @@ class _Intake:
             destination=f"table {table}" if self.planner else f"handler {request.handler}",
             backend=request.backend.name,
             route=request.backend.route,
+            origin=request.origin,
         )
         sealed = False
         try:
