@@ -139,3 +139,17 @@ def test_a_celery_import_is_cancelled_and_resumed_with_no_broker_in_airflow(site
     succeeds(run)
     assert run.status().backend == "celery"
     assert recording.numbers() == list(range(30))
+
+
+def test_the_pages_take_settings_from_the_connection(airflow, site_on, visit):
+    _, run = failed(site_on("local"))
+    extra = json.dumps({"airflow_dag_id": "launched"})
+    connection = {"connection_id": "fanout_bridge_default", "conn_type": "generic", "extra": extra}
+    airflow.api("POST", "/connections", json=connection)
+    try:
+        refused = press(visit("one_dag"), run, "resume")
+    finally:
+        airflow.api("DELETE", "/connections/fanout_bridge_default")
+    assert refused.status_code == 409
+    assert "The DAG launched is paused" in refused.text
+    assert run.status().state == "failed"
