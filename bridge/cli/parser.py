@@ -99,6 +99,11 @@ def build_parser() -> argparse.ArgumentParser:
     doctor.add_argument("--backend", help="check this backend though nothing is set for it")
     _add_flags(doctor, "settings", Settings)
 
+    refresh = command("refresh", "catalog", "publish the lists from which a DAG file gets its tasks")
+    refresh.add_argument("path", metavar="DAG_FILE")
+    refresh.add_argument("--dag-id", metavar="ID", help="refresh only this DAG's catalog")
+    refresh.add_argument("--allow-empty", action="store_true", help="accept a list that has become empty")
+
     migrate_flags.add_flags(command("migrate", "migrate", "convert Airflow DAG files to DolphinScheduler"))
     return parser
 

@@ -1,0 +1,46 @@
+"""Copies a folder between two fsspec file systems.
+
+File by file, since Airflow's own copy misplaces subfolders between stores, and reads `[1]` as a pattern.
+"""
+
+import contextlib
+import posixpath
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from bridge.errors import SourceError
+
+_FILES_AT_ONCE = 4
+_BLOCK_BYTES = 8 * 2**20
+_MOST_BLOCKS = 9000  # S3 takes an object in at most 10,000 parts
+
+
+def copy_folder(source_files: Any, source: str, target_files: Any, target: str) -> dict[str, int]:
+    sizes = {
+        path: details["size"]
+        for path, details in source_files.find(source, detail=True).items()
+        if details["type"] != "directory" and not path.endswith("/")
+    }
+    for path in sizes:
+        if not f"{path}/".startswith(f"{source}/") or ".." in path.removeprefix(source).split("/"):
+            raise SourceError(f"the object {path!r} would not stay in the folder {target}")
+
+    def copy(path: str) -> None:
+        destination = target + path.removeprefix(source)
+        if "file" in target_files.protocol:  # an object store has no folders, and would make a bucket
+            target_files.makedirs(posixpath.dirname(destination), exist_ok=True)
+        block = max(_BLOCK_BYTES, sizes[path] // _MOST_BLOCKS)
+        with source_files.open(path, "rb", block_size=block) as reader:
+            try:
+                with target_files.open(destination, "wb", block_size=block) as writer:
+                    shutil.copyfileobj(reader, writer, _BLOCK_BYTES)
+            except BaseException:
+                # Closing has published what was written so far, which must not pass for a backup.
+                with contextlib.suppress(Exception):
+                    target_files.rm_file(destination)
+                raise
+
+    with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
+        list(pool.map(copy, sizes))
+    return {"files": len(sizes), "bytes": sum(sizes.values())}
