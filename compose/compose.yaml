@@ -15,6 +15,7 @@ x-airflow-settings: &airflow-settings
   AIRFLOW__API_AUTH__JWT_SECRET: ${AIRFLOW_JWT_SECRET:?run compose/new-secrets}
   AIRFLOW__CELERY__BROKER_URL: redis://:${REDIS_PASSWORD}@redis:6379/1
   AIRFLOW__CELERY__RESULT_BACKEND: db+postgresql+psycopg2://bridge:${POSTGRES_PASSWORD}@postgres/airflow
+  AIRFLOW__CELERY__EXTRA_CELERY_CONFIG: '{"imports": ["bridge.airflow.preload"]}'
   AIRFLOW__CELERY__WORKER_CONCURRENCY: ${AIRFLOW_WORKER_CONCURRENCY:-4}
   AIRFLOW__CORE__DAGS_FOLDER: /dags
   AIRFLOW__CORE__EXECUTION_API_SERVER_URL: http://airflow-api-server:8080/execution/

@@ -8,7 +8,7 @@ from airflow.sdk import Connection
 from airflow.sdk.exceptions import AirflowNotFoundException
 
 from bridge.errors import UsageError
-from bridge.redact import describe
+from bridge.redact import describe, redact
 
 _WEB = ("http", "https")
 # In an HTTP Connection, Airflow takes every extra but these for a header.
@@ -30,7 +30,9 @@ def address_of(source: str, conn_id: str | None) -> Address:
     try:
         connection = Connection.get(conn_id)
     except AirflowNotFoundException:
-        raise UsageError(f"Airflow has no Connection {conn_id!r}, which {source} needs: add it") from None
+        raise UsageError(
+            f"Airflow has no Connection {conn_id!r}, which {redact(source)} needs: add it"
+        ) from None
     url = source if "://" in source else f"{_folder(connection).rstrip('/')}/{source.lstrip('/')}"
     scheme = url.partition("://")[0].lower() if "://" in url else "file"
     if scheme == "file":

@@ -124,6 +124,8 @@ class _ForTheDay(BaseOperator):
     source: Any
 
     def render_template_fields(self, context: Context, jinja_env: Any = None) -> None:
+        for name in sorted(set(context["dag_run"].conf or {}) - set(context["dag"].params)):
+            self.log.warning("this DAG has no parameter %r, so it is ignored", name)
         day = _day_of(context)
         # Not the run's `params` or `conf`: through them, whoever starts a run could choose the path.
         names = {"day": day, "ds": day.isoformat(), "ds_nodash": f"{day:%Y%m%d}"}

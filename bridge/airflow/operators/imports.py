@@ -166,6 +166,7 @@ def _begun_by(request: Request) -> "Import | None":
         found = ledger.find(
             connection,
             imports.c.origin == request.origin,
+            imports.c.sealed_at.is_not(None),
             imports.c.state != "succeeded",
             ~imports.c.forgotten,
         )

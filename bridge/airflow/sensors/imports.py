@@ -17,10 +17,13 @@ class ImportSensor(BaseSensorOperator):
         self.import_id = import_id
 
     def execute(self, context: Context) -> dict[str, Any]:
-        deadline = time.time() + self.timeout
-        return self.look(
-            context, {"import_id": self.import_id, "deadline": deadline, "every": self.poke_interval}
-        )
+        wait = {
+            "import_id": self.import_id,
+            "deadline": time.time() + self.timeout,
+            "every": self.poke_interval,
+        }
+        # As if woken, so that `soft_fail` applies to the first look too.
+        return dict(self.resume_execution("look", {"wait": wait}, context))
 
     def look(self, context: Context, wait: dict[str, Any], event: object = None) -> dict[str, Any]:
         from bridge.airflow.following import Wait, follow

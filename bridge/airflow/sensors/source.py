@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from airflow.sdk import BaseSensorOperator, Context
-from airflow.sdk.exceptions import AirflowSensorTimeout, AirflowSkipException, TaskDeferred
+from airflow.sdk.exceptions import AirflowSensorTimeout, TaskDeferred
 
 from bridge.airflow.failures import failing_the_task
 
@@ -31,7 +31,8 @@ class SourceSensor(BaseSensorOperator):
         self.settle_seconds = settle_seconds
 
     def execute(self, context: Context) -> str:
-        return self.look(context, deadline=time.time() + self.timeout)
+        # As if woken, so that `soft_fail` applies to the first look too.
+        return str(self.resume_execution("look", {"deadline": time.time() + self.timeout}, context))
 
     def look(self, context: Context, deadline: float, event: object = None) -> str:
         from bridge.airflow.addresses import address_of
@@ -42,8 +43,9 @@ class SourceSensor(BaseSensorOperator):
         if reason is None:
             return self.source
         if time.time() >= deadline:
-            ending = AirflowSkipException if self.soft_fail or self.never_fail else AirflowSensorTimeout
-            raise ending(f"the file did not come within {self.timeout:g} s, so nothing was loaded; {reason}")
+            raise AirflowSensorTimeout(
+                f"the file did not come within {self.timeout:g} s, so nothing was loaded; {reason}"
+            )
         self.log.info("waiting for %s", reason)
         trigger = SourceTrigger(
             source=self.source,

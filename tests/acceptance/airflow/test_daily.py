@@ -305,6 +305,14 @@ def test_a_task_that_asks_for_the_local_backend_lasts_until_its_import_ends(airf
     assert place.site.numbers("own_local") == [0, 1, 2, 3]
 
 
+def test_a_soft_sensor_skips(first):
+    assert first.own.task_state("optional") == "skipped"
+
+
+def test_a_task_need_not_import_arrow_afresh(airflow, first):
+    assert airflow.api("GET", f"{first.own.path}/taskInstances/numbers/xcomEntries/preloaded")["value"]
+
+
 def test_airflow_lists_the_provider(airflow):
     providers = airflow.api("GET", "/providers", params={"limit": 100})["providers"]
 

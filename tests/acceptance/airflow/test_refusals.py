@@ -1,6 +1,7 @@
 """Bad settings, bad confs and servers that are not Airflow. None of this needs Airflow to run."""
 
 import http.server
+import subprocess
 import sys
 import threading
 
@@ -103,6 +104,16 @@ def test_without_httpx_the_extra_is_named(monkeypatch):
     monkeypatch.delitem(sys.modules, "bridge.airflow.rest", raising=False)
     monkeypatch.setitem(sys.modules, "httpx", None)
     assert "fanout-bridge[airflow]" in refusal(UsageError, airflow_url=f"http://{HOST}:{free_port()}")
+
+
+@pytest.mark.parametrize(
+    "name", ["dags.daily_import_dag", "operators.ImportOperator", "sensors.SourceSensor"]
+)
+def test_without_airflow_the_extra_is_named(name):
+    package, attribute = name.split(".")
+    script = f"import sys; sys.modules['airflow'] = None; from bridge.airflow.{package} import {attribute}"
+    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert f"{name} needs the 'airflow' extra: install fanout-bridge[airflow]" in ended.stderr
 
 
 @pytest.mark.parametrize(("named", "route"), [(None, "recorded"), ("named", "named")])

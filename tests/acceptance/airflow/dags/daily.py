@@ -1,11 +1,13 @@
 """Feeds for the daily DAG, and a user's own Airflow DAG over its operator and sensors."""
 
+import sys
+
 import pendulum
 from airflow.sdk import DAG, task
 
 from bridge.airflow.dags import chunk_dag, daily_import_dag
 from bridge.airflow.operators import ImportOperator
-from bridge.airflow.sensors import ImportSensor
+from bridge.airflow.sensors import ImportSensor, SourceSensor
 
 HANDLERS = "tests.acceptance.airflow.handlers"
 
@@ -44,7 +46,8 @@ one_slot = feed(
 with DAG("own_import", is_paused_upon_creation=False):
 
     @task
-    def numbers():
+    def numbers(ti):
+        ti.xcom_push("preloaded", "pyarrow" in sys.modules)
         return [{"n": n} for n in range(4)]
 
     start = ImportOperator(task_id="start", source=numbers(), table="own_import", wait=False)
@@ -57,3 +60,5 @@ with DAG("own_import", is_paused_upon_creation=False):
         return schedule_tasks([{"n": n} for n in range(4)], 2, table="own_local", workers=1).id
 
     load_here()
+
+    SourceSensor(task_id="optional", source="never.csv", conn_id="test_folder", timeout=0, soft_fail=True)
