@@ -1,6 +1,8 @@
 """What Airflow finds through the entry point. Every task loads this, so all else waits until it is used."""
 
+import importlib
 import logging
+import sys
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import quote
@@ -60,3 +62,12 @@ class BridgePlugin(AirflowPlugin):
     name = "fanout_bridge"
     fastapi_apps: Any = _OnDemand(_apps)
     external_views: Any = _OnDemand(_menu)
+
+    @classmethod
+    def on_load(cls, *_: Any, **__: Any) -> None:
+        # LocalExecutor forks its tasks from the scheduler, which has no setting for modules to import.
+        if sys.argv[1:2] == ["scheduler"]:
+            from airflow.configuration import conf
+
+            if "LocalExecutor" in conf.get("core", "executor"):
+                importlib.import_module("bridge.airflow.preload")
