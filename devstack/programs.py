@@ -42,6 +42,15 @@ class Program:
         return f"{self.name} was not found: install it with {' or '.join(ways)}"
 
 
+class Library(Program):
+    """A file that is not run, so it lies only in its own folders."""
+
+    def find(self) -> Path | None:
+        return next(
+            (path for folder in self.folders if (path := Path("/", folder, self.name)).exists()), None
+        )
+
+
 PROGRAMS = {
     "postgres": Program(
         "postgres", ("postgresql",), "postgresql", folders=("usr/lib/postgresql/*/bin", "usr/pgsql-*/bin")
@@ -52,5 +61,8 @@ PROGRAMS = {
     "rabbitmq": Program("rabbitmq-server", ("rabbitmq-server",), folders=("usr/lib/rabbitmq/bin",)),
     "s3": Program("minio", conda="minio-server"),
     "chromium": Program("chromium", ("chromium",)),
+    "quartz": Library(
+        "quartz2.jar", ("libquartz2-java", "default-jdk-headless"), folders=("usr/share/java",)
+    ),
     "compose": Program("docker-compose", conda="docker-compose", folders=("usr/libexec/docker/cli-plugins",)),
 }

@@ -1,0 +1,20 @@
+"""Decides what converts. Whatever cannot be shown to convert is a finding."""
+
+from bridge.dolphin.checks.dags import Dags
+from bridge.dolphin.checks.hooks import check_hooks
+from bridge.dolphin.checks.objects import check_attributes
+from bridge.dolphin.checks.tasks import Tasks
+from bridge.dolphin.checks.variables import check_variables
+from bridge.dolphin.imports import Imports
+from bridge.dolphin.survey import Survey
+
+
+def plan_changes(survey: Survey, version: int | None) -> None:
+    imports = Imports(survey)
+    dags = Dags(survey, version)
+    tasks = Tasks(survey, dags, imports)
+    tasks.check()
+    check_variables(survey, tasks)
+    check_hooks(survey)
+    check_attributes(survey, dags, tasks)
+    imports.plan()

@@ -1,0 +1,77 @@
+"""Whether a task's function can run as a script of its own."""
+
+import ast
+import sys
+from collections.abc import Collection
+
+from bridge.dolphin.arguments import PORTABLE, SDK
+from bridge.dolphin.checks.texts import Texts
+from bridge.dolphin.macros import MOMENTS, Templates
+from bridge.dolphin.problem import Unconvertible
+from bridge.dolphin.reading.context import context_keys
+from bridge.dolphin.reading.slicing import Slicer
+from bridge.dolphin.reading.source import Function, Key
+from bridge.dolphin.survey import Survey
+
+
+class Functions:
+    def __init__(self, survey: Survey, texts: Texts) -> None:
+        self._survey = survey
+        self._source = survey.source
+        self._texts = texts
+        self.slicer = Slicer(survey.source, self._is_graph)
+        # The functions that workers run, and the variables that reach them as values.
+        self.sent: set[ast.AST] = set()
+        self.frozen: set[Key] = set()
+
+    def _is_graph(self, name: ast.Name) -> bool:
+        use = self._survey.by_root.get(name)
+        if use is None or use.dest.startswith(PORTABLE):
+            return False
+        return not use.rule or use.is_task or use.dest.startswith(SDK)
+
+    def resolve(self, node: ast.expr) -> list[Function]:
+        found = []
+        for origin in self._survey.values.origins(node):
+            module = self._source.qualified(origin).partition(".")[0]
+            if isinstance(origin, Function):
+                found.append(origin)
+            elif module and module not in sys.stdlib_module_names:
+                self._survey.plan.report(
+                    node, f"{ast.unparse(node)} is in another file, so it cannot be checked"
+                )
+            elif not module:
+                self._survey.plan.report(node, "the callable is not a function that this file defines")
+        return found
+
+    def check(
+        self, function: Function, positional: int, named: Collection[str], templates: Templates | None
+    ) -> None:
+        """Without `templates`, the function gets no context."""
+        self.sent.add(function)
+        try:
+            self._check_slice(function, templates or Templates(None, None))
+            for key in context_keys(self._source, function, positional, named) if templates else ():
+                if templates and key not in ("params", "templates_dict"):
+                    templates.render(f"{{{{ {key}{' | ts' if key in MOMENTS else ''} }}}}")
+        except Unconvertible as problem:
+            self._survey.plan.report(problem.line or function, f"{problem}: the task will fail")
+
+    def _check_slice(self, function: Function, templates: Templates) -> None:
+        lambdas = [
+            one for one in self._source.nodes if isinstance(one, ast.Lambda) and one.lineno == function.lineno
+        ]
+        if isinstance(function, ast.Lambda) and len(lambdas) > 1:
+            raise Unconvertible("two lambdas on one line cannot be told apart")
+        cut = self.slicer.cut(function)
+        self.sent |= {node for node in cut.nodes if isinstance(node, Function | ast.ClassDef)}
+        self.frozen |= cut.values.keys()
+        for value in (*cut.values.values(), *cut.default_values.values()):
+            self._texts.check_value(value, as_code=True)
+        for part in (part for node in cut.nodes for part in ast.walk(node)):
+            if isinstance(part, ast.Constant) and isinstance(part.value, str):
+                templates.check_literal(part.value)
+            elif isinstance(part, ast.alias):
+                name = self._source.imported(part)
+                if name.startswith(".") or self._survey.own_module(name):
+                    self._survey.plan.report(part, f"{name} lies among the DAGs: install it on the workers")

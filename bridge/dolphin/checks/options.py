@@ -1,0 +1,67 @@
+"""The arguments that any task may be given, directly or through `default_args`."""
+
+import ast
+from collections.abc import Collection, Mapping
+from datetime import timedelta
+from typing import Any
+
+from bridge.dolphin import arguments
+from bridge.dolphin.reading.values import UNKNOWN
+from bridge.dolphin.survey import Survey, Use
+
+
+def all_arguments(survey: Survey, use: Use) -> dict[str, ast.expr]:
+    """A call's keyword arguments, with those that it takes from `**`."""
+    found = dict(use.args)
+    for keyword in use.call.keywords if use.call and use.rule else ():
+        if keyword.arg is None:
+            entries = survey.values.entries(keyword.value)
+            if entries is None:
+                survey.plan.report(
+                    keyword, "the arguments behind ** cannot be checked without running the file"
+                )
+            for key, value in (entries or {}).items():
+                if key in use.edit.rename and not (use.is_task and key in ("task_id", "dag")):
+                    survey.plan.report(keyword, f"rename the key {key} behind ** to {use.edit.rename[key]}")
+                found[use.edit.rename.get(key, key)] = value
+    return found
+
+
+def known_dict(survey: Survey, name: str, node: ast.expr | None) -> dict[Any, ast.expr]:
+    entries = {} if node is None else survey.values.entries(node)
+    if node is not None and entries is None:
+        survey.plan.report(node, f"{name} cannot be checked without running the file")
+    return entries or {}
+
+
+def check_options(survey: Survey, given: Mapping[str, ast.expr], known: Collection[str]) -> None:
+    for name, node in given.items():
+        values = survey.values.constants(node)
+        if name in arguments.DURATIONS or (name == "timeout" and name in known):
+            check_duration(survey, name, node)
+        elif name == "default_args":
+            check_options(survey, known_dict(survey, name, node), known)
+        elif (
+            name in known
+            or name in arguments.EVERY_TASK
+            or (name == "email" and _sends_no_mail(survey, given))
+        ):
+            continue
+        elif not all(arguments.changes_nothing(name, value) for value in values):
+            stops = any(arguments.stops_task(name, value) for value in values)
+            survey.plan.report(
+                node, f"{name} is not converted: {'the task will fail' if stops else 'it is ignored'}"
+            )
+
+
+def check_duration(survey: Survey, name: str, node: ast.expr) -> None:
+    for value in survey.values.constants(node):
+        if value is UNKNOWN:
+            survey.plan.note(node, f"{name} is rounded up to whole minutes")
+        elif isinstance(value, timedelta | int | float) and arguments.minutes(value) % 1:
+            survey.plan.report(node, f"{name} is rounded up: DolphinScheduler counts in whole minutes")
+
+
+def _sends_no_mail(survey: Survey, given: Mapping[str, ast.expr]) -> bool:
+    switches = [given.get(name) for name in ("email_on_failure", "email_on_retry")]
+    return all(node and survey.values.constant(node) is False for node in switches)

@@ -1,0 +1,260 @@
+"""Each task's arguments, under each DAG that it may belong to."""
+
+import ast
+import json
+import re
+from collections.abc import Callable, Iterator
+from pathlib import PurePath
+
+from bridge.dolphin import arguments, cron
+from bridge.dolphin.checks.dags import ASK_VERSION, Dag, Dags
+from bridge.dolphin.checks.functions import Functions
+from bridge.dolphin.checks.options import all_arguments, check_options, known_dict
+from bridge.dolphin.checks.taskflow import TaskFlowCall, taskflow_calls
+from bridge.dolphin.checks.texts import Texts
+from bridge.dolphin.imports import Imports
+from bridge.dolphin.macros import Templates
+from bridge.dolphin.problem import Unconvertible
+from bridge.dolphin.reading.values import UNKNOWN
+from bridge.dolphin.survey import Survey, Use
+
+_Arguments = dict[str, ast.expr]
+_GROUP = {
+    "group_id",
+    "prefix_group_id",
+    "parent_group",
+    "add_suffix_on_collision",
+    "tooltip",
+    "group_display_name",
+}
+# The SDK ignores a keyword that it does not know. These it knows, besides those that a custom rule names.
+_SDK_ARGUMENTS = {"command", "sql", "url", "description", "worker_group", "environment_name", "task_priority"}
+
+
+class Tasks:
+    def __init__(self, survey: Survey, dags: Dags, imports: Imports) -> None:
+        self._survey = survey
+        self._plan = survey.plan
+        self._values = survey.values
+        self._dags = dags
+        self._imports = imports
+        self.flows = taskflow_calls(survey, dags)
+        self.calls: set[ast.AST] = {flow.call for flow in self.flows}
+        self.calls |= {
+            node
+            for node in survey.source.nodes
+            if isinstance(node, ast.Call) and self._makes_unconverted_task(node)
+        } | {use.call for use in survey.uses if use.call and use.is_task}
+        self._texts = Texts(survey, self.calls)
+        self.functions = Functions(survey, self._texts)
+
+    def _makes_unconverted_task(self, call: ast.Call) -> bool:
+        if not any(keyword.arg == "task_id" for keyword in call.keywords):
+            return False
+        if any(isinstance(origin, ast.ClassDef) for origin in self._values.origins(call.func)):
+            self._plan.report(
+                call, f"no rule converts the operator {ast.unparse(call.func)}: its task will fail"
+            )
+            return True
+        if self._survey.source.qualified(call.func) and not any(
+            use.call is call for use in self._survey.uses
+        ):
+            self._plan.report(
+                call, f"what {ast.unparse(call.func)} makes cannot be checked: it is in another file"
+            )
+        return False
+
+    def check(self) -> None:
+        for use in self._survey.uses:
+            if use.rule and use.call and use.is_task:
+                self._operator(use, use.call)
+        for use in self._survey.of("Group", "task_group"):
+            check_options(self._survey, all_arguments(self._survey, use), _GROUP)
+        for flow in self.flows:
+            if not flow.is_placeholder:
+                self._taskflow(flow)
+
+    def _operator(self, use: Use, call: ast.Call) -> None:
+        given = all_arguments(self._survey, use)
+        if not use.kind:
+            self._custom(use, given)
+            return
+        kind = arguments.KINDS[use.kind]
+        if call.args:
+            self._plan.report(call, "an operator converts only with keyword arguments")
+        check_options(self._survey, given, kind.arguments | kind.idle)
+        for dag, templates in self._settings(call, given):
+            inherited = (dag.defaults if dag else {}) | known_dict(
+                self._survey, "default_args", given.get("default_args")
+            )
+            merged = {key: node for key, node in inherited.items() if key in kind.arguments} | given
+            for old, new in use.edit.rename.items():
+                if old in inherited and new not in merged:
+                    merged[new] = inherited[old]
+                    use.edit.add[new] = f"{self._imports.helper('Inherited', use.alias)}({json.dumps(old)})"
+            self._check_values(kind, merged, templates)
+            checks: dict[str, Callable[[Use, _Arguments, Templates], None]] = {
+                "Shell": self._shell,
+                "Python": self._python,
+                "Sql": self._sql,
+                "Http": self._http,
+                "SubWorkflow": self._trigger,
+                "Dependent": self._external,
+            }
+            try:
+                checks[use.kind](use, merged, templates)
+            except Unconvertible as problem:
+                self._plan.report(problem.line or call, f"{problem}: the task will fail")
+
+    def _settings(self, call: ast.Call, given: _Arguments) -> Iterator[tuple[Dag | None, Templates]]:
+        """Each setting that a task's templates may be rendered in. Its use of dates is judged afterwards."""
+        own = known_dict(self._survey, "params", given.get("params"))
+        params = {key: self._values.constant(node) for key, node in own.items()}
+        for node in own.values():
+            self._texts.check_value(node, as_code=False)
+        dags = self._dags.around(call, given.get("workflow") or given.get("dag") or given.get("task_group"))
+        for dag in list[Dag | None](dags) or [None]:
+            for period in dag.periods if dag else [cron.Span()]:
+                templates = Templates(
+                    self._dags.version, period, params=dag.params if dag else {}, task_params=params
+                )
+                yield dag, templates
+                if templates.uses_version and self._dags.version is None:
+                    self._plan.report(call, f"which date its macros give {ASK_VERSION}")
+                if templates.uses_dates and dag and dag.zone != "UTC":
+                    self._plan.report(
+                        call, f"Airflow gives dates in UTC, and DolphinScheduler may not under {dag.zone}"
+                    )
+
+    def _check_values(self, kind: arguments.Kind, given: _Arguments, templates: Templates) -> None:
+        for name in kind.arguments & given.keys() - {"definition"}:
+            self._texts.check_value(given[name], as_code=kind.place == "quoted")
+            if name in kind.templated:
+                self._texts.check_templates(
+                    given[name], templates, "quoted" if name in ("env", "cwd") else kind.place
+                )
+            elif any("{{" in text for _, text in self._texts.strings(given[name])):
+                self._plan.report(given[name], f"{name} cannot hold a template: the task will fail")
+
+    def _shell(self, use: Use, given: _Arguments, templates: Templates) -> None:
+        for line, text in self._bodies(given.get("command"), templates, "Shell"):
+            try:
+                arguments.check_command(text)
+            except Unconvertible as problem:
+                raise Unconvertible(str(problem), line) from None
+
+    def _sql(self, use: Use, given: _Arguments, templates: Templates) -> None:
+        self._bodies(given.get("sql"), templates, "Sql")
+        if "datasource_name" not in {*given, *use.edit.add}:
+            raise Unconvertible("it names no connection")
+
+    def _bodies(self, value: ast.expr | None, templates: Templates, kind: str) -> list[tuple[int, str]]:
+        """The texts of a command or of SQL. A file that Airflow would read is written into the result."""
+        found = []
+        for node, text in self._texts.strings(value) if value else ():
+            assert isinstance(node, ast.expr)
+            assert value is not None
+            whole = [
+                one for origin in self._values.origins(value) for one in getattr(origin, "elts", [origin])
+            ]
+            if node in whole and arguments.is_template_file(text):
+                text = self._template_file(node, text)
+                templates.render(text, arguments.KINDS[kind].place)
+                self._plan.replacements[node] = _string_code(text)
+            elif re.search(r"\.(sh|bash|sql|hql)$", text) and node not in whole and " " not in text:
+                self._plan.report(node, f"if {text!r} ends the name of a template file, that is not read")
+            found.append((node.lineno, text))
+        return found
+
+    def _template_file(self, node: ast.expr, name: str) -> str:
+        relative = PurePath(name.lstrip("/"))
+        folders = (
+            self._survey.folders[:1] if isinstance(node, ast.Constant) and ".." not in relative.parts else ()
+        )
+        for path in (folder / relative for folder in folders):
+            try:
+                return path.read_text(encoding="utf-8-sig")
+            except (OSError, UnicodeError):
+                pass
+        raise Unconvertible(f"the template {name} is not a UTF-8 file beside the DAG", node.lineno)
+
+    def _python(self, use: Use, given: _Arguments, templates: Templates) -> None:
+        args = self._values.constant(given["op_args"]) if "op_args" in given else []
+        named = known_dict(self._survey, "op_kwargs", given.get("op_kwargs"))
+        if args is UNKNOWN and "op_args" in given:
+            counts = {len(getattr(one, "elts", ())) for one in self._values.origins(given["op_args"])}
+            args = [None] * min(counts)
+        asks = "provide_context" in given and self._values.constant(given["provide_context"]) is not False
+        context = templates if asks or self._dags.version != 1 else None
+        if "definition" not in given:
+            raise Unconvertible("it has no python_callable")
+        for function in self.functions.resolve(given["definition"]):
+            self.functions.check(function, len(args or ()), named, context)
+
+    def _http(self, use: Use, given: _Arguments, _: Templates) -> None:
+        method = self._values.constant(given["method"]) if "method" in given else "POST"
+        for origin in self._values.origins(given["data"]) if "data" in given else ():
+            is_text = (
+                isinstance(origin, ast.JoinedStr)
+                or self._survey.source.qualified(getattr(origin, "func", origin)) == "json.dumps"
+            )
+            arguments.check_request(method, "text" if is_text else self._values.constant(origin))
+        arguments.check_request(method, None)
+        self._plan.note(
+            use.node, "put the base URL in a parameter named like the connection; only status 200 succeeds"
+        )
+
+    def _trigger(self, use: Use, given: _Arguments, _: Templates) -> None:
+        if (
+            "wait_for_completion" not in given
+            or self._values.constant(given["wait_for_completion"]) is not True
+        ):
+            self._plan.note(
+                use.node, "this task now waits for the workflow that it starts, and fails with it"
+            )
+
+    def _external(self, use: Use, _: _Arguments, templates: Templates) -> None:
+        date = arguments.dependent_date(templates.period)
+        self._plan.note(
+            use.node, f"this task waits for a run of {date!r}, not for one of the same logical date"
+        )
+
+    def _taskflow(self, flow: TaskFlowCall) -> None:
+        kind, call = arguments.KINDS["Python"], flow.call
+        check_options(self._survey, flow.options, {"templates_dict"} | kind.idle)
+        named = {keyword.arg for keyword in call.keywords if keyword.arg}
+        for keyword in call.keywords:
+            named |= set() if keyword.arg else known_dict(self._survey, "**", keyword.value).keys()
+        for _, templates in self._settings(call, flow.options):
+            self._check_values(kind, flow.options, templates)
+            for value in (*call.args, *(keyword.value for keyword in call.keywords)):
+                self._check_values(kind, {"op_args": value}, templates)
+            self.functions.check(flow.function, len(call.args), named, templates)
+
+    def _custom(self, use: Use, given: _Arguments) -> None:
+        """A task of a custom rule is left as the rule says, unless it needs more from Airflow."""
+        assert use.call
+        assert use.rule
+        named = {*use.rule.rename.values(), *use.rule.add, *_SDK_ARGUMENTS}
+        from_sdk = use.dest.startswith("pydolphinscheduler.")
+        check_options(self._survey, given, named if from_sdk else given.keys() - arguments.LOST)
+        if "name" not in given:
+            if from_sdk:
+                self._plan.report(use.call, f"the rule {use.rule.name} must replace task_id by name")
+            return
+        texts = [text for node in given.values() for _, text in self._texts.strings(node)]
+        use.adopt = (
+            bool(given.keys() & arguments.EVERY_TASK - {"name", "workflow"})
+            or any("{{" in text for text in texts)
+            or bool(self._survey.of("Group", "task_group", "Label"))
+            or any(not other.rule for other in self._survey.uses if not self._survey.rules.custom_only)
+        )
+        kind = arguments.Kind(frozenset(given.keys() - arguments.EVERY_TASK - arguments.LOST))
+        for dag, templates in self._settings(use.call, given):
+            use.adopt |= bool(dag and dag.defaults.keys() & arguments.EVERY_TASK)
+            self._check_values(kind, given, templates)
+
+
+def _string_code(text: str) -> str:
+    readable = not re.search(r'\\|"""|"$', text) and text.replace("\n", "").replace("\t", "").isprintable()
+    return f'"""{text}"""' if readable else repr(text)

@@ -1,0 +1,81 @@
+"""Where the value of a `Variable.get` goes, which decides when it can be read."""
+
+import ast
+import re
+
+from bridge.dolphin.arguments import KINDS
+from bridge.dolphin.checks.tasks import Tasks
+from bridge.dolphin.macros import PARAMETER_NAME
+from bridge.dolphin.survey import Survey, keywords
+
+_WORKER, _TEXT, _GRAPH = "on a worker", "as text in a task", "in building the graph"
+
+
+def check_variables(survey: Survey, tasks: Tasks) -> None:
+    flow = _Flow(survey, tasks)
+    for use in survey.of("Variable"):
+        method = survey.source.parent[use.node]
+        call = survey.source.parent[method]
+        if not (isinstance(method, ast.Attribute) and method.attr == "get" and isinstance(call, ast.Call)):
+            survey.plan.report(use.node, "of Variable, only get is converted")
+            continue
+        ends = flow.ends(call, set())
+        key = call.args[0] if call.args else keywords(call).get("key")
+        if not (isinstance(key, ast.Constant) and PARAMETER_NAME.fullmatch(str(key.value))):
+            survey.plan.report(
+                call, "only a key that is written out becomes a parameter: set AIRFLOW_VAR_<KEY>"
+            )
+        elif _GRAPH in ends or (_TEXT in ends and not _is_plain(survey, call, key)):
+            where = f"AIRFLOW_VAR_{str(key.value).upper()}"
+            survey.plan.report(
+                call, f"this variable is read when the workflow is submitted, from {where} or its default"
+            )
+        else:
+            survey.plan.note(call, f"the variable comes from the DolphinScheduler parameter {key.value!s}")
+            if _TEXT in ends:
+                survey.plan.attributes[method] = "reference"
+
+
+def _is_plain(survey: Survey, call: ast.Call, key: ast.expr) -> bool:
+    """Whether its text can be pasted in: no JSON, and no default that needs escaping."""
+    others = [
+        survey.values.constant(node) for node in (*call.args, *keywords(call).values()) if node is not key
+    ]
+    return len(others) < 2 and all(
+        isinstance(one, str) and not re.search(r"""['"\\\n{}]""", one) for one in others
+    )
+
+
+class _Flow:
+    def __init__(self, survey: Survey, tasks: Tasks) -> None:
+        self._source = survey.source
+        self._functions = tasks.functions
+        self._texts: set[ast.AST] = {
+            node
+            for use in survey.of("Shell", "Python")
+            for name, node in use.args.items()
+            if name in KINDS[use.kind].templated
+        }
+        self._texts |= {
+            node for flow in tasks.flows for node in (*flow.call.args, *keywords(flow.call).values())
+        }
+
+    def ends(self, node: ast.AST, seen: set[ast.AST]) -> set[str]:
+        if node in seen:
+            return set()
+        seen.add(node)
+        if self._functions.sent.intersection(self._source.ancestors(node)):
+            return {_WORKER}
+        if node in self._texts:
+            return {_TEXT}
+        parent = self._source.parent[node]
+        match parent:
+            case ast.FormattedValue(_, -1, None) | ast.JoinedStr() | ast.List() | ast.Tuple() | ast.Dict():
+                return self.ends(parent, seen)
+            case ast.BinOp(op=ast.Add() | ast.Mod()) | ast.keyword() | ast.Call(ast.Attribute(attr="format")):
+                return self.ends(parent, seen)
+            case ast.Assign([ast.Name() as target]) | ast.AnnAssign(ast.Name() as target):
+                key = self._source.key(target)
+                if key not in self._functions.frozen:
+                    return {end for name in self._source.loads(key) for end in self.ends(name, seen)}
+        return {_GRAPH}

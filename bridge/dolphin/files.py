@@ -1,0 +1,149 @@
+"""Finds the files to convert, and writes their results."""
+
+import difflib
+import importlib.util
+import io
+import os
+import shutil
+import tokenize
+import uuid
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bridge.dolphin.convert import State, convert
+from bridge.dolphin.plan import SUFFIX, Finding
+from bridge.dolphin.rules import Rules
+from bridge.errors import UsageError
+
+MAX_BYTES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Job:
+    path: Path
+    # The folder that was named, or else the file's own.
+    root: Path
+    target: Path | None
+
+
+@dataclass
+class Result:
+    path: str
+    state: State
+    findings: list[Finding] = field(default_factory=list)
+    output: str | None = None
+    content: bytes = b""
+    diff: str = ""
+
+
+def find(paths: Sequence[str], include: Sequence[str], exclude: Sequence[str]) -> Iterator[tuple[Path, Path]]:
+    """Each file, once, with its root."""
+    seen = set()
+    for path in map(Path, paths):
+        if not path.exists():
+            raise UsageError(f"{path} does not exist")
+        root = path if path.is_dir() else path.parent
+        for file in sorted(_matching(path, include) - _matching(path, exclude)) if path.is_dir() else [path]:
+            if (real := os.path.realpath(file)) not in seen:
+                seen.add(real)
+                yield file, root
+
+
+def _matching(folder: Path, patterns: Sequence[str]) -> set[Path]:
+    try:
+        found = [path for pattern in patterns for path in folder.rglob(pattern)]
+    except (ValueError, NotImplementedError):
+        raise UsageError(
+            f"a pattern must be a relative glob, such as '*.py': {', '.join(patterns)}"
+        ) from None
+    files = {file for path in found for file in (path.rglob("*.py") if path.is_dir() else [path])}
+    return {
+        file for file in files if not any(part.startswith(".") for part in file.relative_to(folder).parts)
+    }
+
+
+def plan_jobs(files: Sequence[tuple[Path, Path]], folder: str | None, inplace: bool, diff: bool) -> list[Job]:
+    def target(path: Path, root: Path) -> Path | None:
+        if folder:
+            return Path(folder) / path.relative_to(root)
+        return None if diff else path if inplace else path.with_stem(path.stem.removesuffix(SUFFIX) + SUFFIX)
+
+    jobs = [Job(path, root, target(path, root)) for path, root in files]
+    # The results of an earlier run are not inputs.
+    results = {
+        job.target.resolve() for job in jobs if job.target and job.target.resolve() != job.path.resolve()
+    }
+    jobs = [job for job in jobs if job.path.resolve() not in results or not _is_result(job.path)]
+    inputs = {job.path.resolve(): job for job in jobs}
+    writers: dict[Path, Job] = {}
+    for job in jobs:
+        if job.target and not inplace:
+            real = job.target.resolve()
+            if real in inputs and not _is_result(real):
+                raise UsageError(
+                    f"the result of {job.path} would replace the input {job.target}: see --inplace"
+                )
+            if (other := writers.setdefault(real, job)) is not job:
+                raise UsageError(f"{other.path} and {job.path} would both be written to {job.target}")
+    return jobs
+
+
+def _is_result(path: Path) -> bool:
+    return b"from bridge.dolphin." in path.read_bytes() or b"from pydolphinscheduler" in path.read_bytes()
+
+
+def convert_bytes(
+    name: str, data: bytes, rules: Rules, version: int | None, folders: Sequence[Path] = ()
+) -> Result:
+    """The result keeps the input's encoding and line ends."""
+    if len(data) > MAX_BYTES:
+        return _failed(name, f"the file is larger than {MAX_BYTES:,} bytes")
+    try:
+        encoding, _ = tokenize.detect_encoding(io.BytesIO(data).readline)
+        text = importlib.util.decode_source(data)
+    except (SyntaxError, UnicodeError):
+        return _failed(name, "the file is not UTF-8, and names no other encoding that fits it")
+    done = convert(text, rules, version, folders)
+    newline = "\r\n" if b"\r\n" in data else "\n"
+    content = (
+        data if done.text == text else done.text.replace("\n", newline).encode(encoding, "backslashreplace")
+    )
+    diff = difflib.unified_diff(text.splitlines(), done.text.splitlines(), name, name, lineterm="")
+    return Result(name, done.state, done.findings, content=content, diff="\n".join(diff))
+
+
+def run(job: Job, rules: Rules, version: int | None) -> Result:
+    name = str(job.path)
+    try:
+        with job.path.open("rb") as file:
+            data = file.read(MAX_BYTES + 1)
+        result = convert_bytes(name, data, rules, version, [job.path.parent, job.root])
+        if job.target and result.state in ("converted", "partial"):
+            if result.content != data or job.target.resolve() != job.path.resolve():
+                _write(job.target, result.content, like=job.path)
+            result.output = str(job.target)
+        return result
+    except OSError as error:
+        return _failed(name, f"{error.strerror}: {error.filename}")
+    except Exception as error:  # A fault of ours in one file must not stop the rest.
+        return _failed(name, f"unexpected {type(error).__name__}: {error}")
+
+
+def _failed(name: str, message: str) -> Result:
+    return Result(name, "error", [Finding(1, message)])
+
+
+def _write(target: Path, content: bytes, like: Path) -> None:
+    target = target.resolve()
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("xb") as file:
+            shutil.copymode(like, draft)
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,175 @@
+"""Plans the new name of each use, and the imports that bind those names."""
+
+import ast
+import copy
+import json
+from collections import defaultdict
+
+from bridge.dolphin.arguments import KINDS, SDK
+from bridge.dolphin.reading.source import Definition, bound_name, line_of
+from bridge.dolphin.survey import Survey, Use
+
+
+class Imports:
+    def __init__(self, survey: Survey) -> None:
+        self._survey = survey
+        self._source = survey.source
+        self._plan = survey.plan
+        # With only a user's own rules, the rest of Airflow is left for another pass.
+        self._stands_in = not (survey.rules.custom_only or survey.is_converted)
+        self._replaced = {use.alias for use in survey.uses if use.rule} | (
+            survey.foreign if self._stands_in else set()
+        )
+        self._removed = {name for use in survey.uses if use.rule for name in use.rule.remove_imports}
+        self._taken = {bound_name(one) for one in survey.aliases if one not in self._replaced}
+        for node in self._source.nodes:
+            match node:
+                case ast.Name(name, ast.Store()) | ast.arg(name):
+                    self._taken.add(name)
+                case _ if isinstance(node, Definition):
+                    self._taken.add(node.name)
+        self._names: dict[str, str] = {}
+        self._wanted: dict[ast.stmt, dict[tuple[str, str], None]] = defaultdict(dict)
+        self._unconverted: dict[ast.alias, None] = {}
+
+    def helper(self, name: str, near: ast.AST) -> str:
+        """The local name of something in our `sdk`, imported where the use's own import stood."""
+        return self._bind(f"{SDK}.{name}", self._source.statement(near))
+
+    def _bind(self, dest: str, statement: ast.stmt, local: str | None = None) -> str:
+        if local is None:
+            if dest not in self._names:
+                name = dest.rpartition(".")[2]
+                foreign = {bound_name(one) for one in self._replaced if not self._becomes(one, dest)}
+                while name in self._taken | foreign or name in self._names.values():
+                    name = f"Dolphin{name}" if name[0].isupper() else f"dolphin_{name}"
+                self._names[dest] = name
+            local = self._names[dest]
+        self._wanted[statement][dest, local] = None
+        return local
+
+    def _becomes(self, alias: ast.alias, dest: str) -> bool:
+        return any(
+            use.alias is alias and use.dest == dest and use.node is use.root for use in self._survey.uses
+        )
+
+    def plan(self) -> None:
+        for use in self._survey.uses:
+            if use.rule:
+                self._rename(use)
+            else:
+                self._stand_in(use)
+        stars = [alias for alias in self._survey.aliases if alias.name == "*"]
+        if len(ours := self._survey.foreign.intersection(stars)) not in (0, len(stars)):
+            self._plan.report(
+                min(map(line_of, ours)), "among several *, only names that a rule knows are found"
+            )
+        if dags := self._survey.of("Workflow", "workflow") or [
+            use for use in self._survey.uses if is_asset_dag(use)
+        ]:
+            submit = self._names.get(f"{SDK}.submit", "submit")
+            if self._source.parent[self._source.statement(dags[0].alias)] is self._source.tree:
+                self._plan.ending = (
+                    f'if __name__ == "__main__":\n    {self.helper("submit", dags[0].alias)}()\n'
+                )
+            else:
+                self._plan.ending = (
+                    f'if __name__ == "__main__":\n    from {SDK} import {submit}\n\n    {submit}()\n'
+                )
+        self._write()
+
+    def _rename(self, use: Use) -> None:
+        assert use.rule
+        parent = self._source.parent[use.node]
+        if use.kind in (*KINDS, "Workflow", "Group") and not use.call:
+            if self._source.in_annotation(use.node):
+                self._plan.replacements[use.node] = "object"
+                return
+            if use.kind in KINDS or isinstance(parent, ast.ClassDef):
+                how = (
+                    "mapping" if getattr(parent, "attr", "") == "partial" else "a subclass or an indirect use"
+                )
+                self._plan.report(
+                    use.node, f"{how} of {ast.unparse(use.node)} is not converted: its tasks will fail"
+                )
+                self._plan.replacements[use.node] = self._stand_in_code(use.name, use.alias)
+                return
+        statement = self._source.statement(use.alias)
+        same = use.node is use.root and (use.alias.asname or use.root.id == use.dest.rpartition(".")[2])
+        if same and use.root.id not in self._names.values():
+            self._names.setdefault(use.dest, use.root.id)
+        name = self._bind(use.dest, statement, use.root.id if same else None)
+        for extra in use.rule.add_imports:
+            self._bind(extra, statement, extra.rpartition(".")[2])
+        code = f"{self.helper('adopt', use.alias)}({name})" if use.adopt else name
+        if code != ast.unparse(use.node):
+            self._plan.replacements[use.node] = code
+
+    def _stand_in(self, use: Use) -> None:
+        in_annotation = self._source.in_annotation(use.node)
+        if self._stands_in and in_annotation and not isinstance(self._source.parent[use.node], ast.Subscript):
+            self._plan.replacements[use.node] = "object"
+            return
+        if use.alias.name == "*" and self._stands_in:
+            self._plan.replacements[use.node] = self._stand_in_code(use.name, use.alias)
+        else:
+            self._unconverted[use.alias] = None
+        if use.is_task:
+            self._plan.report(use.node, f"no rule converts the operator {use.name}: its task will fail")
+        elif not use.name.startswith("airflow"):
+            self._plan.report(use.node, f"{use.name} is not converted: its module needs Airflow")
+        elif not in_annotation:
+            self._plan.report(use.node, f"{use.name} is not converted")
+
+    def _stand_in_code(self, name: str, alias: ast.alias) -> str:
+        return f"{self.helper('Unconverted', alias)}({json.dumps(name)})"
+
+    def _write(self) -> None:
+        # A module that a rule reaches into may have other uses.
+        in_use = {
+            self._source.alias(name)
+            for alias in self._replaced - self._survey.foreign
+            for name in self._source.loads(self._source.key(alias))
+            if name not in self._survey.by_root
+        }
+        standing = self._unconverted if self._stands_in else {}
+        stand_ins = {
+            alias: f"{bound_name(alias)} = {self._stand_in_code(self._source.imported(alias), alias)}"
+            for alias in standing
+        }
+        dropped = (self._replaced - in_use - self._unconverted.keys()) | stand_ins.keys()
+        dropped |= {one for one in self._survey.aliases if self._source.imported(one) in self._removed}
+        self._gather_at_top()
+        for statement in self._source.nodes:
+            if not isinstance(statement, ast.Import | ast.ImportFrom):
+                continue
+            kept = [alias for alias in statement.names if alias not in dropped]
+            wanted = list(self._wanted.get(statement, ()))
+            if len(kept) == len(statement.names) and not wanted:
+                continue
+            rest = copy.copy(statement)
+            rest.names = kept
+            self._plan.imports[statement] = [
+                *([ast.unparse(rest)] if kept else []),
+                *_statements(wanted),
+                *(stand_ins[alias] for alias in statement.names if alias in stand_ins),
+            ]
+
+    def _gather_at_top(self) -> None:
+        """One statement for each module, where it is first needed."""
+        first: dict[str, ast.stmt] = {}
+        for statement in self._source.tree.body:
+            for wanted in self._wanted.pop(statement, ()):
+                self._wanted[first.setdefault(wanted[0].rpartition(".")[0], statement)][wanted] = None
+
+
+def is_asset_dag(use: Use) -> bool:
+    return use.name.startswith("airflow.") and use.name.removesuffix(".multi").endswith(".asset")
+
+
+def _statements(wanted: list[tuple[str, str]]) -> list[str]:
+    by_module = defaultdict(list)
+    for dest, local in wanted:
+        module, _, name = dest.rpartition(".")
+        by_module[module].append(name if name == local else f"{name} as {local}")
+    return [f"from {module} import {', '.join(sorted(names))}" for module, names in by_module.items()]

@@ -1,0 +1,11 @@
+"""The one way to say that something has no counterpart."""
+
+from bridge.errors import BridgeError
+
+
+class Unconvertible(BridgeError):
+    """A finding while converting, and a task that fails while submitting."""
+
+    def __init__(self, message: str, line: int | None = None) -> None:
+        super().__init__(message)
+        self.line = line

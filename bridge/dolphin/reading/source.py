@@ -1,0 +1,162 @@
+"""A parsed file, with each name tied to the places that bind it."""
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterator
+
+Function = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
+_Comprehension = ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp
+# A variable: its scope and its name.
+Key = tuple[ast.AST, str]
+_MUTATORS = {"append", "extend", "insert", "update", "setdefault", "pop", "remove", "clear", "add"}
+
+
+class Source:
+    def __init__(self, text: str) -> None:
+        self.tree = ast.parse(text)
+        self.nodes: list[ast.AST] = []
+        self.parent: dict[ast.AST, ast.AST] = {}
+        self.scope: dict[ast.AST, ast.AST] = {}
+        self._bound: dict[Key, list[ast.AST]] = defaultdict(list)
+        self._outer: set[Key] = set()
+        self._index(self.tree, self.tree)
+        for key in self._outer:
+            self._bound[self._find(*key)] += self._bound.pop(key, [])
+        self._loads: dict[Key, list[ast.Name]] = defaultdict(list)
+        for node in self.nodes:
+            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
+                self._loads[self.key(node)].append(node)
+
+    def _index(self, node: ast.AST, scope: ast.AST) -> None:
+        self.nodes.append(node)
+        self.scope[node] = scope
+        match node:
+            case ast.Name(name, ast.Store()) | ast.ExceptHandler(name=str() as name):
+                self._bound[scope, name].append(node)
+            case ast.MatchAs(name=str() as name) | ast.MatchStar(name=str() as name):
+                self._bound[scope, name].append(node)
+            case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
+                self._bound[scope, name].append(node)
+            case ast.alias():
+                self._bound[scope, bound_name(node)].append(node)
+            case ast.arg(name):
+                self._bound[self.parent[self.parent[node]], name].append(node)
+            case ast.Global(names) | ast.Nonlocal(names) if scope is not self.tree:
+                self._outer.update((scope, name) for name in names)
+        for field, value in ast.iter_fields(node):
+            inside = isinstance(node, _Comprehension) or (
+                isinstance(node, Function | ast.ClassDef) and field == "body"
+            )
+            for child in value if isinstance(value, list) else [value]:
+                if isinstance(child, ast.AST):
+                    self.parent[child] = node
+                    self._index(child, node if inside else scope)
+
+    def _find(self, scope: ast.AST, name: str) -> Key:
+        first = scope
+        while scope is not self.tree:
+            visible = scope is first or not isinstance(scope, ast.ClassDef)
+            if visible and self._bound.get((scope, name)) and (scope, name) not in self._outer:
+                break
+            scope = self.scope[scope]
+        return scope, name
+
+    def key(self, node: ast.Name | Definition | ast.alias) -> Key:
+        if isinstance(node, ast.alias):
+            return self._find(self.scope[node], bound_name(node))
+        return self._find(self.scope[node], node.id if isinstance(node, ast.Name) else node.name)
+
+    def bindings(self, key: Key) -> list[ast.AST]:
+        return self._bound.get(key, [])
+
+    def loads(self, key: Key) -> list[ast.Name]:
+        return self._loads.get(key, [])
+
+    def reaching(self, name: ast.Name) -> list[ast.AST]:
+        """The bindings that a name may have here: only the last, if that is sure to have run."""
+        key = self.key(name)
+        found = self.bindings(key)
+        if len(found) < 2 or self.scope[name] is not key[0]:
+            return found
+        here = self.statement(name)
+        around = list(self.ancestors(name))
+        earlier = [node for node in found if line_of(self.statement(node)) < here.lineno]
+        if not earlier:
+            return found
+        statement = self.statement(earlier[-1])
+        if isinstance(statement, ast.For | ast.With) and statement in around:
+            return earlier[-1:]
+        block = self.parent[statement]
+        while isinstance(block, ast.With) and block not in around:
+            block = self.parent[block]
+        in_loop = any(isinstance(node, ast.For | ast.While) and node is not block for node in around)
+        sure = block in around and not in_loop and not isinstance(block, ast.If | ast.Try)
+        return earlier[-1:] if sure and not isinstance(statement, ast.AugAssign) else found
+
+    def mutations(self, key: Key) -> list[ast.stmt]:
+        """The statements that change a variable's value in place."""
+        found = []
+        for name in self.loads(key):
+            node = self.parent[name]
+            while isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load):
+                node = self.parent[node]
+            if (isinstance(node, ast.Subscript) and node.slice is not name) or (
+                isinstance(node, ast.Attribute) and node.attr in _MUTATORS
+            ):
+                found.append(self.statement(name))
+        return found
+
+    def ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
+        while node is not self.tree:
+            node = self.parent[node]
+            yield node
+
+    def statement(self, node: ast.AST) -> ast.stmt:
+        return next(above for above in (node, *self.ancestors(node)) if isinstance(above, ast.stmt))
+
+    def in_annotation(self, node: ast.AST) -> bool:
+        """Those of a class's fields do not count, since libraries read them."""
+        for child in (node, *self.ancestors(node)):
+            parent = self.parent.get(child)
+            if child in (getattr(parent, "annotation", None), getattr(parent, "returns", None)):
+                return not (
+                    isinstance(parent, ast.AnnAssign) and isinstance(self.scope[parent], ast.ClassDef)
+                )
+        return False
+
+    def imported(self, alias: ast.alias) -> str:
+        """The full name of what an import binds."""
+        statement = self.parent[alias]
+        if isinstance(statement, ast.ImportFrom):
+            return "." * statement.level + ".".join(filter(None, [statement.module, alias.name]))
+        return alias.name if alias.asname else bound_name(alias)
+
+    def alias(self, name: ast.Name) -> ast.alias | None:
+        return next((node for node in self.reaching(name) if isinstance(node, ast.alias)), None)
+
+    def qualified(self, node: ast.AST) -> str:
+        """The full name of an imported or built-in thing, and otherwise nothing."""
+        if isinstance(node, ast.Attribute):
+            base = self.qualified(node.value)
+            return base and f"{base}.{node.attr}"
+        if not isinstance(node, ast.Name):
+            return ""
+        if alias := self.alias(node):
+            return self.imported(alias)
+        return "" if self.bindings(self.key(node)) else f"builtins.{node.id}"
+
+
+def bound_name(alias: ast.alias) -> str:
+    return alias.asname or alias.name.partition(".")[0]
+
+
+def line_of(node: ast.AST) -> int:
+    return getattr(node, "lineno", 1)
+
+
+def head(node: ast.expr) -> ast.expr:
+    """What an expression such as `a.b(c)[d]` starts from."""
+    while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
+        node = node.func if isinstance(node, ast.Call) else node.value
+    return node

@@ -1,0 +1,157 @@
+"""The tasks that Airflow's operators become. Each call returns a task of the SDK."""
+
+import re
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from pydolphinscheduler.tasks import dependent, http, python, shell, sql, sub_workflow
+
+from bridge.dolphin import arguments
+from bridge.dolphin.problem import Unconvertible
+from bridge.dolphin.sdk.scripts import python_script
+from bridge.dolphin.sdk.steps import Draft
+
+_QUERY = re.compile(r"(\s|--[^\n]*\n|/\*.*?\*/|\()*(select|with|show|values|explain)\b", re.I | re.S)
+_WRITES = re.compile(r"\b(into|(?<!for )update|delete\s+from)\b", re.I)
+
+
+class Operator:
+    def __init__(self, build: Callable[..., Any]) -> None:
+        self._build = build
+        self._kind = arguments.KINDS[build.__name__]
+
+    def __call__(self, **options: Any) -> Any:
+        return Draft(options).finish(self.build)
+
+    def build(self, draft: Draft) -> Any:
+        given = draft.own_arguments(self._kind)
+        for key in self._kind.plain & given.keys() - {"definition"}:
+            if draft.render(given[key]) != given[key]:
+                raise Unconvertible(f"its argument {key} cannot hold a template")
+        return self._build(draft, **given)
+
+
+def _inline(text: object) -> str:
+    if not isinstance(text, str) or arguments.is_template_file(text):
+        raise Unconvertible(f"its command or SQL is not in this file: {text}")
+    return text
+
+
+@Operator
+def Shell(
+    draft: Draft,
+    command: str | None = None,
+    env: Mapping[str, str] | None = None,
+    append_env: bool = False,
+    cwd: str | None = None,
+) -> Any:
+    script = _inline(draft.render(command))
+    arguments.check_command(script)
+    if env is not None:
+        pairs = [shlex.quote(f"{key}={value}") for key, value in draft.render(env, "quoted").items()]
+        words = ["exec env", *([] if append_env else ["-i"]), *pairs, '"$(command -v bash)" -c']
+        script = " ".join([*words, shlex.quote(script)])
+    if cwd is not None:
+        script = f"cd {shlex.quote(draft.render(str(cwd), 'quoted'))} || exit 1\n{script}"
+    for name, default in draft.templates.variables.items():
+        if default is None:  # The shell would take a placeholder that was not replaced for empty text.
+            refuse = f"{{ echo 'set the parameter {name}' >&2; exit 1; }}"
+            script = (
+                f"grep -qxF '$''{{{name}}}' <<'END_OF_VALUE' && {refuse}\n${{{name}}}\nEND_OF_VALUE\n{script}"
+            )
+    return shell.Shell(command=_not_a_file_name(script, shell.Shell), **draft.common)
+
+
+def _not_a_file_name(text: str, kind: Any) -> str:
+    """The SDK takes text with such an ending for the name of a resource."""
+    return f"{text}\n" if text.endswith(tuple(kind.ext)) else text
+
+
+@Operator
+def Python(draft: Draft, definition: Any = None, **call: Any) -> Any:
+    return python.Python(definition=python_script(draft, definition, **call), **draft.common)
+
+
+@Operator
+def Sql(draft: Draft, datasource_name: str = "", datasource_type: str | None = None, **text: Any) -> Any:
+    given = draft.render(text.get("sql"), "sql")
+    *first, last = map(_inline, given if isinstance(given, list | tuple) and given else [given])
+    if not datasource_name:
+        raise Unconvertible("it names no connection")
+    # The SDK's own guess reads only the first line, and the server runs only one statement of a query.
+    is_query = _QUERY.match(last) and not _WRITES.search(last) and ";" not in last.strip().rstrip(";")
+    return sql.Sql(
+        datasource_name=datasource_name,
+        datasource_type=datasource_type,
+        sql=_not_a_file_name(last, sql.Sql),
+        sql_type=sql.SqlType.SELECT if is_query else sql.SqlType.NOT_SELECT,
+        pre_statements=first,
+        **draft.common,
+    )
+
+
+class _Request(http.Http):
+    """The SDK cannot send a body, or say which parameters are headers."""
+
+    _task_custom_attr = http.Http._task_custom_attr | {"http_body"}
+    http_body = ""
+    fields: Sequence[tuple[str, str, Any]] = ()
+
+    @property
+    def http_params(self) -> list[dict[str, str]]:
+        return [
+            {"prop": key, "httpParametersType": kind, "value": str(value)} for kind, key, value in self.fields
+        ]
+
+
+@Operator
+def Http(draft: Draft, connection: str = "http_default", method: str = "POST", **request: Any) -> Any:
+    endpoint, data, headers = (draft.render(request.get(key)) for key in ("endpoint", "data", "headers"))
+    arguments.check_request(method, data)
+    url = f"${{{connection}}}" + (f"/{endpoint.removeprefix('/')}" if endpoint else "")
+    task = _Request(url=url, http_method=method.upper(), **draft.common)
+    query = data if isinstance(data, Mapping) else {}
+    task.http_body = data if isinstance(data, str) else ""
+    task.fields = [
+        *(("HEADERS", key, value) for key, value in (headers or {}).items()),
+        *(("PARAMETER", key, value) for key, value in query.items()),
+    ]
+    return task
+
+
+@Operator
+def SubWorkflow(draft: Draft, workflow_name: str) -> Any:
+    draft.workflow.needs.add(workflow_name)
+    return sub_workflow.SubWorkflow(workflow_name=workflow_name, **draft.common)
+
+
+@Operator
+def Dependent(
+    draft: Draft,
+    workflow_name: str,
+    task_name: str | None = None,
+    task_names: Sequence[str] = (),
+    timeout: Any = None,
+) -> Any:
+    date = arguments.dependent_date(draft.workflow.period)
+    names = task_names or [task_name or dependent.DEPENDENT_ALL_TASK_IN_WORKFLOW]
+    items = [
+        dependent.DependentItem(draft.workflow.project.name, workflow_name, name, date) for name in names
+    ]
+    draft.workflow.needs.add(workflow_name)
+    draft.options["timeout_seconds"] = timeout
+    return dependent.Dependent(dependence=dependent.And(dependent.And(*items)), **draft.common)
+
+
+def adopt(kind: Callable[..., Any]) -> Callable[..., Any]:
+    """Give the task of a custom rule its group, `default_args`, retries and templates."""
+
+    def build(draft: Draft) -> Any:
+        given = {key: value for key, value in draft.options.items() if key not in arguments.EVERY_TASK}
+        if arguments.stops_task("trigger_rule", (draft.defaults | given).get("trigger_rule")):
+            raise Unconvertible("its argument trigger_rule is not converted")
+        own = {key: draft.render(value, "sql" if key == "sql" else "plain") for key, value in given.items()}
+        return kind(**draft.common | own)
+
+    return lambda **options: Draft(options).finish(build)

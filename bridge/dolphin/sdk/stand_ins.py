@@ -1,0 +1,80 @@
+"""What stands in for a part of Airflow that has no counterpart, so that the rest of a file still runs."""
+
+from collections.abc import Iterator
+from typing import Any, Self
+
+from bridge.dolphin.portable import Variable
+from bridge.dolphin.sdk.graph import Linkable
+from bridge.dolphin.sdk.steps import LOST_VALUE, Draft
+
+
+class Unconverted(Linkable):
+    """Called with a `task_id`, it makes a task that fails. Anything else done to it gives a stand-in."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        if "task_id" in options:
+            return Draft(options).fail(f"{self._name.removesuffix('.partial')} has no counterpart")
+        return args[0] if args and self._name.endswith(".XComArg") else self
+
+    def __getattr__(self, name: str) -> "Unconverted":
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return Unconverted(f"{self._name}.{name}")
+
+    def _itself(self, *_: Any) -> Self:
+        return self
+
+    __getitem__ = __enter__ = __or__ = __ror__ = __and__ = __rand__ = _itself
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = _itself
+
+    def __exit__(self, *_: object) -> None:
+        pass
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(())
+
+    def __index__(self) -> int:
+        return 0
+
+    def __repr__(self) -> str:
+        return f"{LOST_VALUE}{self._name}>"
+
+    def __fspath__(self) -> str:
+        return repr(self)
+
+    def ends(self, *, last: bool) -> list[Any]:
+        return []
+
+    def __mro_entries__(self, _: object) -> tuple[type, ...]:
+        return (type(self._name.rpartition(".")[2], (_Subclass,), {}),)
+
+
+class _Subclass(Linkable):
+    """The base of a file's own operators. It holds its task, since they may set any attribute."""
+
+    _task: Any = None
+
+    def __new__(cls, *_: Any, **options: Any) -> Self:
+        made = super().__new__(cls)
+        vars(made)["_given"] = options  # Its own __init__ keeps some, and results among them give edges.
+        return made
+
+    def __init__(self, task_id: str | None = None, *_: Any, **options: Any) -> None:
+        if task_id:
+            self._task = self.partial(**self._given | options | {"task_id": task_id})
+
+    @classmethod
+    def partial(cls, **options: Any) -> Any:
+        return Draft(options).fail(f"{cls.__name__} has no counterpart")
+
+    def ends(self, *, last: bool) -> list[Any]:
+        return [self._task] if self._task else []
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._task or Unconverted(type(self).__name__), name)
+
+
+Variable.stand_in = Unconverted

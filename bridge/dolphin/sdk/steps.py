@@ -1,0 +1,187 @@
+"""What all tasks share: a name within their group, inherited arguments, and failing if not converted."""
+
+import enum
+import functools
+import math
+import shlex
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any, Self
+
+from pydolphinscheduler.tasks.shell import Shell
+
+from bridge.dolphin import arguments
+from bridge.dolphin.macros import Place, Templates
+from bridge.dolphin.problem import Unconvertible
+from bridge.dolphin.sdk.graph import Linkable, link, numbered, outer_tasks
+from bridge.dolphin.sdk.workflows import as_dict, current, log
+
+# Begins the text of a value that only Airflow could give.
+LOST_VALUE = "<not converted: "
+
+TriggerRule = enum.StrEnum(
+    "TriggerRule",
+    "ALL_SUCCESS ALL_FAILED ALL_DONE ALL_DONE_MIN_ONE_SUCCESS ALL_DONE_SETUP_SUCCESS ALL_SKIPPED "
+    "ALWAYS DUMMY ONE_SUCCESS ONE_FAILED ONE_DONE NONE_FAILED NONE_SKIPPED NONE_FAILED_OR_SKIPPED "
+    "NONE_FAILED_MIN_ONE_SUCCESS",
+)
+
+
+@dataclass(frozen=True)
+class Inherited:
+    """The entry of `default_args` under this key."""
+
+    key: str
+
+
+class Step(Linkable):
+    """Mixed into each task of the SDK. It also stands for the task's result, which gives an edge."""
+
+    name: str
+    workflow: Any
+    is_teardown = False
+    __iter__ = None
+
+    @property
+    def task_id(self) -> str:
+        return self.name
+
+    def _itself(self, *_: Any, **__: Any) -> Self:
+        return self
+
+    __getitem__ = as_setup = map = _itself
+    output = property(_itself)
+
+    def __str__(self) -> str:
+        return f"{LOST_VALUE}the result of {self.name}>"
+
+    def expand(self, *args: Any, **kwargs: Any) -> Self:
+        link(list(_results_in([args, kwargs])), self)
+        return self
+
+    expand_kwargs = expand
+
+    def as_teardown(self, *, setups: Any = (), **_: Any) -> Self:
+        self.is_teardown = True
+        link(setups, self)
+        return self
+
+    def __enter__(self) -> Self:
+        self._earlier = dict(self.workflow.tasks)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        """The tasks of a `with teardown:` block come between the setups and the teardown."""
+        inside = [task for code, task in self.workflow.tasks.items() if code not in self._earlier]
+        setups = [self._earlier[code] for code in vars(self)["_upstream_task_codes"]]
+        link(setups if self.is_teardown else self, outer_tasks(inside, last=False))
+        if self.is_teardown:
+            link(outer_tasks(inside, last=True), self)
+
+
+@functools.cache
+def _with_step(kind: type) -> type:
+    return kind if issubclass(kind, Step) else type(kind.__name__, (Step, kind), {})
+
+
+def _results_in(value: Any) -> Iterator[Any]:
+    if isinstance(value, Step):
+        yield value
+    elif isinstance(value, Mapping | list | tuple | set):
+        for item in value.values() if isinstance(value, Mapping) else value:
+            yield from _results_in(item)
+
+
+class Draft:
+    """A task before the SDK makes it."""
+
+    def __init__(self, options: dict[str, Any], *, renumber: bool = False) -> None:
+        group = options.get("task_group")
+        self.workflow = current(options.get("workflow") or options.get("dag") or (group and group.workflow))
+        self.group = group or next(reversed(self.workflow.groups), None)
+        prefix = self.group.prefix if self.group else ""
+        name = f"{options.get('task_id') or options['name']}"
+        taken = {task.name for task in self.workflow.tasks.values()}
+        self.name = prefix + (numbered(name, prefix, taken) if renumber else name)
+        if self.name in taken:
+            raise Unconvertible(f"{self.workflow.name} has two tasks named {self.name}")
+        self.defaults = (self.group or self.workflow).default_args | as_dict(options.get("default_args"))
+        self.options = {
+            key: self.defaults.get(value.key) if isinstance(value, Inherited) else value
+            for key, value in options.items()
+        }
+        self.templates = Templates(
+            self.workflow.airflow_version,
+            self.workflow.period,
+            self.workflow.name,
+            self.name,
+            self.workflow.params,
+            as_dict(self.defaults.get("params")) | as_dict(options.get("params")),
+        )
+
+    def render(self, value: Any, place: Place = "plain") -> Any:
+        if isinstance(value, Mapping):
+            return {key: self.render(item, place) for key, item in value.items()}
+        if type(value) in (list, tuple, set):
+            return type(value)(self.render(item, place) for item in value)
+        if isinstance(value, str | Linkable) and LOST_VALUE in str(value):
+            raise Unconvertible(f"it needs {str(value).partition(LOST_VALUE)[2].partition('>')[0]}")
+        return self.templates.render(value, place) if isinstance(value, str) else value
+
+    @property
+    def common(self) -> dict[str, Any]:
+        """The arguments that each task of the SDK takes."""
+        given: dict[str, Any] = {
+            key: value
+            for key, value in (self.defaults | self.options).items()
+            if isinstance(value, int | float | timedelta | str)
+        }
+        common = {
+            "name": self.name,
+            "workflow": self.workflow,
+            "fail_retry_times": int(given.get("retries", 0)),
+            "fail_retry_interval": _whole_minutes(given.get("retry_delay", timedelta(minutes=5))),
+        }
+        if limits := [given[key] for key in ("execution_timeout", "timeout_seconds") if given.get(key)]:
+            common |= {"timeout": min(map(_whole_minutes, limits)), "timeout_notify_strategy": "FAILED"}
+        return common
+
+    def own_arguments(self, kind: arguments.Kind) -> dict[str, Any]:
+        given = self.defaults | self.options
+        for key, value in given.items():
+            known = key in kind.arguments | kind.idle | arguments.EVERY_TASK
+            applies = key in self.options or key in arguments.LOST
+            idle = known or arguments.changes_nothing(key, value)
+            if applies and not idle and arguments.stops_task(key, value):
+                raise Unconvertible(f"its argument {key} is not converted")
+        return {key: given[key] for key in kind.arguments if given.get(key) is not None}
+
+    def finish(self, build: Callable[["Draft"], Any]) -> Any:
+        try:
+            if self.group and self.group.problem:
+                raise Unconvertible(self.group.problem)
+            task = build(self)
+        except Unconvertible as problem:
+            log.warning("%s.%s will fail when it runs: %s", self.workflow.name, self.name, problem)
+            message = f"TODO: {self.name} was not converted from Airflow: {problem}".replace("$", "")
+            task = Shell(command=f"echo {shlex.quote(message)} >&2\nexit 1", **self.common)
+        kind: Any = type(task)
+        task.__class__ = _with_step(kind)
+        for name, default in self.templates.variables.items():
+            if default is not None:
+                self.workflow.param.setdefault(name, str(default))
+        if self.group:
+            self.group.add(task)
+        link(list(_results_in(self.options)), task)
+        return task
+
+    def fail(self, reason: str) -> Any:
+        def refuse(_: Draft) -> None:
+            raise Unconvertible(reason)
+
+        return self.finish(refuse)
+
+
+def _whole_minutes(duration: Any) -> int:
+    return math.ceil(arguments.minutes(duration))

@@ -1,0 +1,123 @@
+"""The SDK's workflow with Airflow's defaults: UTC, `default_args`, and a schedule that starts offline."""
+
+import logging
+from collections.abc import Mapping
+from datetime import datetime, timedelta
+from typing import Any, Self
+
+from pydolphinscheduler.core import workflow as sdk
+
+from bridge.dolphin import cron
+from bridge.dolphin.macros import is_parameter
+from bridge.dolphin.problem import Unconvertible
+
+log = logging.getLogger("fanout migrate")
+_unsubmitted: list["Workflow"] = []
+_open: list["Workflow"] = []
+
+
+def Param(default: Any = None, *_: Any, **__: Any) -> Any:
+    """A parameter is its default: DolphinScheduler validates none."""
+    return default
+
+
+def as_dict(value: object) -> dict[str, Any]:
+    """Nothing, for None and for the stand-in of what was not converted."""
+    return dict(value) if isinstance(value, Mapping) else {}
+
+
+class Workflow(sdk.Workflow):
+    def __init__(
+        self,
+        name: str,
+        description: str | None = None,
+        *_: Any,
+        schedule: str | None = None,
+        airflow_schedule: object = None,
+        airflow_version: int = 2,
+        default_args: Mapping[str, Any] | None = None,
+        param: Mapping[str, Any] | None = None,
+        max_active_runs: int | None = None,
+        **options: Any,
+    ) -> None:
+        self.airflow_version = airflow_version
+        self.default_args = as_dict(default_args)
+        self.params = as_dict(param) | as_dict(self.default_args.pop("params", None))
+        start, end = (
+            moment if isinstance(moment, datetime) else None
+            for moment in (
+                options.pop("start_time", None) or self.default_args.get("start_date"),
+                options.pop("end_time", None) or self.default_args.get("end_date"),
+            )
+        )
+        try:
+            if "timezone" not in options:
+                options["timezone"] = "UTC"
+                if not isinstance(airflow_schedule, timedelta):
+                    options["timezone"] = cron.zone_name(start)
+            schedule = schedule or cron.to_quartz(airflow_schedule, start)
+            self.period = cron.period(schedule)
+        except Unconvertible as problem:
+            log.warning("%s has no schedule: %s", name, problem)
+            schedule, self.period = None, None
+        zone = start.tzinfo if start and options["timezone"] != "UTC" else None
+        start, end = (
+            one and (one.astimezone(zone) if zone and one.tzinfo else cron.in_utc(one))
+            for one in (start, end)
+        )
+        options.setdefault("online_schedule", False)
+        if max_active_runs == 1:
+            options.setdefault("execution_type", "SERIAL_WAIT")
+        if not isinstance(options.get("timeout"), timedelta | int):
+            options["timeout"] = 0
+        texts = {key: str(value) for key, value in self.params.items() if is_parameter(key, value)}
+        super().__init__(
+            str(name), description, schedule, start_time=start, end_time=end, param=texts, **options
+        )
+        self.groups: list[Any] = []
+        self.group_ids: set[str] = set()
+        self.needs: set[str] = set()
+        _unsubmitted.append(self)
+
+    @property
+    def dag_id(self) -> str:
+        return str(self.name)
+
+    def get_task(self, code: Any) -> Any:
+        return self.get_one_task_by_name(code) if isinstance(code, str) else super().get_task(code)
+
+    def task(self, *args: Any, **options: Any) -> Any:
+        from bridge.dolphin.sdk.decorators import task
+
+        return task(*args, workflow=self, **options)
+
+    def test(self, *_: Any, **__: Any) -> None:
+        """Many files end by trying their DAG out. A converted one submits it instead."""
+
+    cli = test
+
+    def __enter__(self) -> Self:
+        _open.append(self)
+        sdk.WorkflowContext.set(self)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _open.pop()
+        sdk.WorkflowContext.set(_open[-1] if _open else None)
+
+
+def current(given: object = None) -> Workflow:
+    if isinstance(given, Workflow):
+        return given
+    if not _unsubmitted:
+        raise Unconvertible("a task was made before any workflow")
+    return (_open or _unsubmitted)[-1]
+
+
+def submit() -> None:
+    """Submit each workflow made so far, after those that it starts or waits for."""
+    while _unsubmitted:
+        waiting = {one.name for one in _unsubmitted}
+        ready = next((one for one in _unsubmitted if not one.needs & waiting), _unsubmitted[0])
+        _unsubmitted[:] = [one for one in _unsubmitted if one is not ready]
+        ready.submit()
