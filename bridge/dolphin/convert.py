@@ -70,6 +70,9 @@ def _has_work(survey: Survey) -> bool:
         makes = use.kind == "workflow" or (use.call is not None and (use.kind == "Workflow" or use.is_task))
         if (use.rule and (makes or use.rule.is_custom)) or (is_asset_dag(use) and not survey.is_converted):
             return True
-        if not use.rule and use.call and use.name.endswith(("DAG", "Dag", "DagFactory")):
+        # What another package or module makes while the file loads may well be a DAG.
+        at_top = survey.source.scope[use.node] is survey.source.tree
+        is_factory = use.name.endswith("DAG") or (at_top and not use.name.startswith("airflow."))
+        if not use.rule and use.call and is_factory and not survey.is_converted:
             return True
     return False

@@ -8,7 +8,7 @@ import shutil
 import tokenize
 import uuid
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bridge.dolphin.convert import State, convert
@@ -25,6 +25,8 @@ class Job:
     # The folder that was named, or else the file's own.
     root: Path
     target: Path | None
+    # An earlier input with the same target.
+    rival: Path | None = None
 
 
 @dataclass
@@ -77,7 +79,7 @@ def plan_jobs(files: Sequence[tuple[Path, Path]], folder: str | None, inplace: b
     jobs = [job for job in jobs if job.path.resolve() not in results or not _is_result(job.path)]
     inputs = {job.path.resolve(): job for job in jobs}
     writers: dict[Path, Job] = {}
-    for job in jobs:
+    for number, job in enumerate(jobs):
         if job.target and not inplace:
             real = job.target.resolve()
             if real in inputs and not _is_result(real):
@@ -85,7 +87,7 @@ def plan_jobs(files: Sequence[tuple[Path, Path]], folder: str | None, inplace: b
                     f"the result of {job.path} would replace the input {job.target}: see --inplace"
                 )
             if (other := writers.setdefault(real, job)) is not job:
-                raise UsageError(f"{other.path} and {job.path} would both be written to {job.target}")
+                jobs[number] = replace(job, rival=other.path)
     return jobs
 
 
@@ -120,6 +122,8 @@ def run(job: Job, rules: Rules, version: int | None) -> Result:
             data = file.read(MAX_BYTES + 1)
         result = convert_bytes(name, data, rules, version, [job.path.parent, job.root])
         if job.target and result.state in ("converted", "partial"):
+            if job.rival:
+                return _failed(name, f"{job.target} is taken by the result of {job.rival}")
             if result.content != data or job.target.resolve() != job.path.resolve():
                 _write(job.target, result.content, like=job.path)
             result.output = str(job.target)

@@ -5,7 +5,6 @@ import json
 import re
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
 
 from bridge.dolphin import arguments, cron
 from bridge.dolphin.checks.options import all_arguments, check_duration, check_options, known_dict
@@ -39,7 +38,7 @@ _UNTIL_2 = (
 class Dag:
     use: Use
     defaults: dict[str, ast.expr]
-    params: dict[str, Any]
+    params: dict[str, ast.expr]
     # The function under @dag.
     function: ast.AST | None
     # One for each schedule that it may have.
@@ -84,11 +83,11 @@ class Dags:
         if isinstance(function, Function):
             params |= defaults(function)
             self._plan.calls[use.call or use.node] = use.edit
+            if function.args.args or function.args.kwonlyargs:
+                self._plan.note(use.node, "the function's arguments are fixed when the workflow is submitted")
         elif function:
             self._plan.report(use.node, "dag converts only as a decorator")
-        dag = Dag(
-            use, inherited, {key: self._values.constant(node) for key, node in params.items()}, function
-        )
+        dag = Dag(use, inherited, params, function)
         self._check_arguments(dag, given)
         self._check_is_made(use, function or source.scope[use.node])
         self._schedule(dag, given)
@@ -113,7 +112,7 @@ class Dags:
         kinds = [arguments.KINDS[use.kind] for use in tasks if use.kind] + [arguments.KINDS["Python"]]
         known = {"start_date", "end_date", *(name for kind in kinds for name in kind.arguments | kind.idle)}
         known |= {name for use in tasks for name in use.edit.rename if use.kind}
-        check_options(self._survey, dag.defaults, known)
+        check_options(self._survey, dag.defaults, known, inherited=True)
 
     def _check_is_made(self, use: Use, scope: ast.AST) -> None:
         source = self._survey.source

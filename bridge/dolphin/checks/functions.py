@@ -10,7 +10,7 @@ from bridge.dolphin.macros import MOMENTS, Templates
 from bridge.dolphin.problem import Unconvertible
 from bridge.dolphin.reading.context import context_keys
 from bridge.dolphin.reading.slicing import Slicer
-from bridge.dolphin.reading.source import Function, Key
+from bridge.dolphin.reading.source import Definition, Function, Key, head
 from bridge.dolphin.survey import Survey
 
 
@@ -63,6 +63,14 @@ class Functions:
         ]
         if isinstance(function, ast.Lambda) and len(lambdas) > 1:
             raise Unconvertible("two lambdas on one line cannot be told apart")
+        decorators = getattr(function, "decorator_list", ())
+        own = [one for one in decorators if not self.slicer.is_graph_decorator(one)]
+        named = self._source.scope[function] is self._source.tree and len(own) == len(decorators)
+        for made in (origin for one in own for origin in self._survey.values.origins(head(one))):
+            if isinstance(made, Definition) and not named and "wraps" not in ast.unparse(made):
+                self._survey.plan.report(
+                    made, f"{made.name} hides the function under it: use functools.wraps"
+                )
         cut = self.slicer.cut(function)
         self.sent |= {node for node in cut.nodes if isinstance(node, Function | ast.ClassDef)}
         self.frozen |= cut.values.keys()

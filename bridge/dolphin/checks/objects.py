@@ -28,18 +28,24 @@ _REASONS = {
 
 def check_attributes(survey: Survey, dags: Dags, tasks: Tasks) -> None:
     made = tasks.calls | {use.call for use in survey.of("Workflow", "Group") if use.call}
-    functions = {dag.function for dag in dags.all}
+    builders = {dag.function for dag in dags.all}
+    bodies = tasks.functions.sent | {flow.function for flow in tasks.flows}
+
+    def is_made(node: ast.AST) -> bool:
+        called = survey.values.origins(node.func) if isinstance(node, ast.Call) else ()
+        return node in made or not builders.isdisjoint(called)
+
     for node in survey.source.nodes:
-        if not isinstance(node, ast.Attribute):
+        if not isinstance(node, ast.Attribute) or not bodies.isdisjoint(survey.source.ancestors(node)):
             continue
         is_set = isinstance(node.ctx, ast.Store)
-        if node.attr in (arguments.IDLE if is_set else _READABLE):
+        if node.attr in (arguments.IDLE if is_set else _READABLE) or ast.unparse(node.value) == "self":
             continue
-        origins = survey.values.origins(node.value)
-        built = [one.func for one in origins if isinstance(one, ast.Call)]
-        is_ours = made.intersection(origins) or any(
-            functions.intersection(survey.values.origins(one)) for one in built
+        # A change is looked for more widely, since it would pass unseen, where a wrong read raises.
+        changes = is_set or node.attr in _REASONS
+        candidates = (
+            survey.values.ingredients(node.value, is_made) if changes else survey.values.origins(node.value)
         )
-        if is_ours or (is_set and node.attr in _SETTINGS and ast.unparse(node.value) != "self"):
+        if any(map(is_made, candidates)) or (is_set and node.attr in _SETTINGS):
             what = f"setting {node.attr} afterwards" if is_set else f".{node.attr}"
             survey.plan.report(node, _REASONS.get(node.attr, f"{what} is not converted"))

@@ -34,13 +34,15 @@ def known_dict(survey: Survey, name: str, node: ast.expr | None) -> dict[Any, as
     return entries or {}
 
 
-def check_options(survey: Survey, given: Mapping[str, ast.expr], known: Collection[str]) -> None:
+def check_options(
+    survey: Survey, given: Mapping[str, ast.expr], known: Collection[str], *, inherited: bool = False
+) -> None:
     for name, node in given.items():
         values = survey.values.constants(node)
         if name in arguments.DURATIONS or (name == "timeout" and name in known):
             check_duration(survey, name, node)
         elif name == "default_args":
-            check_options(survey, known_dict(survey, name, node), known)
+            check_options(survey, known_dict(survey, name, node), known, inherited=True)
         elif (
             name in known
             or name in arguments.EVERY_TASK
@@ -48,6 +50,9 @@ def check_options(survey: Survey, given: Mapping[str, ast.expr], known: Collecti
         ):
             continue
         elif not all(arguments.changes_nothing(name, value) for value in values):
+            if inherited and name not in arguments.LOST:
+                survey.plan.report(node, f"{name} in default_args is not converted for every task")
+                continue
             stops = any(arguments.stops_task(name, value) for value in values)
             survey.plan.report(
                 node, f"{name} is not converted: {'the task will fail' if stops else 'it is ignored'}"

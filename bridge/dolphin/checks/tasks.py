@@ -15,6 +15,7 @@ from bridge.dolphin.checks.texts import Texts
 from bridge.dolphin.imports import Imports
 from bridge.dolphin.macros import Templates
 from bridge.dolphin.problem import Unconvertible
+from bridge.dolphin.reading.source import head
 from bridge.dolphin.reading.values import UNKNOWN
 from bridge.dolphin.survey import Survey, Use
 
@@ -56,15 +57,15 @@ class Tasks:
                 call, f"no rule converts the operator {ast.unparse(call.func)}: its task will fail"
             )
             return True
-        if self._survey.source.qualified(call.func) and not any(
-            use.call is call for use in self._survey.uses
-        ):
+        if self._survey.source.qualified(call.func) and head(call) not in self._survey.by_root:
             self._plan.report(
                 call, f"what {ast.unparse(call.func)} makes cannot be checked: it is in another file"
             )
         return False
 
     def check(self) -> None:
+        for node in (node for dag in self._dags.all for node in dag.params.values()):
+            self._texts.check_value(node, as_code=False)
         for use in self._survey.uses:
             if use.rule and use.call and use.is_task:
                 self._operator(use, use.call)
@@ -115,9 +116,8 @@ class Tasks:
         dags = self._dags.around(call, given.get("workflow") or given.get("dag") or given.get("task_group"))
         for dag in list[Dag | None](dags) or [None]:
             for period in dag.periods if dag else [cron.Span()]:
-                templates = Templates(
-                    self._dags.version, period, params=dag.params if dag else {}, task_params=params
-                )
+                shared = {key: self._values.constant(node) for key, node in dag.params.items()} if dag else {}
+                templates = Templates(self._dags.version, period, params=shared, task_params=params)
                 yield dag, templates
                 if templates.uses_version and self._dags.version is None:
                     self._plan.report(call, f"which date its macros give {ASK_VERSION}")

@@ -74,8 +74,7 @@ class Slicer:
         return next((unit for unit in self._units if unit in around), None)
 
     def _makers(self, key: Key) -> list[ast.stmt | None]:
-        changes = [one for one in self.source.mutations(key) if self.source.scope[one] is key[0]]
-        return [self._unit(node) for node in (*self.source.bindings(key), *changes)]
+        return [self._unit(node) for node in (*self.source.bindings(key), *self.source.mutations(key))]
 
     def _builds_graph(self, name: ast.Name) -> bool:
         key = self.source.key(name)
@@ -135,11 +134,28 @@ class Slicer:
                 unit = self._unit(node)
                 simple = isinstance(unit, ast.Import | ast.ImportFrom) or unit in self._graph_units
                 self._take(node if simple or unit is None else unit, found)
+            for maker in self._makers(key):
+                if isinstance(maker, ast.FunctionDef) and maker not in bindings:
+                    self._take_callers(maker, found, set())
         elif defined:
             for node in bindings:
                 self._take(node, found)
         else:
             found.values[key] = name
+
+    def _take_callers(self, function: Definition, found: Slice, seen: set[ast.AST]) -> None:
+        """A function that fills a global matters if the file calls it while it loads."""
+        seen.add(function)
+        for name in self.source.loads(self.source.key(function)):
+            call, unit = self.source.parent[name], self._unit(name)
+            if not isinstance(call, ast.Call) or call.func is not name or unit is None or unit in seen:
+                continue
+            if isinstance(unit, Definition):
+                self._take_callers(unit, found, seen)
+            elif unit in self._graph_units:
+                raise Unconvertible(f"{name.id} changes a global while the graph is built", name.lineno)
+            else:
+                self._take(unit, found)
 
 
 def _has_effect(statement: ast.stmt) -> bool:

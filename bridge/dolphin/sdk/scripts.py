@@ -1,6 +1,7 @@
 """A function and its arguments as a script that needs neither Airflow nor this package."""
 
 import ast
+import contextlib
 import copy
 import datetime as dt
 import decimal
@@ -36,7 +37,7 @@ def python_script(
 ) -> str:
     args, kwargs = draft.render(op_args, "quoted"), draft.render(op_kwargs or {}, "quoted")
     named = {key: literal(value) for key, value in kwargs.items()}
-    inner = inspect.unwrap(function) if isinstance(function, FunctionType) else function
+    inner = _undecorated(function)
     if isinstance(inner, FunctionType) and inner.__globals__.get("__name__", "").partition(".")[0] not in (
         sys.stdlib_module_names
     ):
@@ -45,7 +46,7 @@ def python_script(
         if provide_context or draft.templates.version != 1:
             keys = context_keys(slicer.source, node, len(args), kwargs)
             named |= {key: _context(draft, key, templates_dict) for key in sorted(keys)}
-    elif inspect.isroutine(function) and getattr(function, "__module__", None):
+    elif (inspect.isfunction(function) or inspect.isbuiltin(function)) and function.__module__:
         code = f"from {function.__module__} import {function.__name__} as {_ENTRY}"
     else:
         raise Unconvertible("its callable is not a plain function")
@@ -61,6 +62,19 @@ def python_script(
     # Airflow shows what a task logs at this level.
     logs = ["__import__('logging').basicConfig(level='INFO')"] if "logging" in code else []
     return "\n".join(["from __future__ import annotations", *guards, code, *logs, call, ""])
+
+
+def _undecorated(function: Any) -> Any:
+    """The function as it is written. Its decorators are applied again in the script."""
+    if inspect.ismethod(function):
+        return function
+    inner = inspect.unwrap(function)
+    wrapped = (
+        [one for one in _cells(inner, {}).values() if inspect.isfunction(one)]
+        if inspect.isfunction(inner)
+        else []
+    )
+    return next((one for one in wrapped if one.__globals__.get(one.__name__) is function), inner)
 
 
 @functools.cache
@@ -131,11 +145,10 @@ def _entry(
 
 
 def _cells(function: FunctionType, found: dict[str, Any]) -> dict[str, Any]:
-    for name, value in inspect.getclosurevars(function).nonlocals.items():
-        if name not in found:
-            found[name] = value
-            if isinstance(value, FunctionType):
-                _cells(inspect.unwrap(value), found)
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with contextlib.suppress(ValueError):  # It has no value yet.
+            if name not in found and inspect.isfunction(value := found.setdefault(name, cell.cell_contents)):
+                _cells(value, found)
     return found
 
 

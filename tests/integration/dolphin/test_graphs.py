@@ -36,8 +36,7 @@ def dag_with(arguments, state="converted", version=2, task=""):
         + "d = DAG('d', schedule=None)\nwith d, open(__file__) as f:\n    E(task_id='b') << E(task_id='a')",
         HEAD + "@dag(schedule=None)\ndef d():\n    E(task_id='a') >> E(task_id='b')\nd()",
         HEAD + "@dag('d', schedule=None)\ndef f(n=1):\n    E(task_id='a') >> E(task_id='b')\nf().test()",
-        HEAD
-        + "def make(n):\n    with DAG(n, schedule=None):\n        E(task_id='a') >> E(task_id='b')\nmake('d')",
+        HEAD + "def f(n):\n    with DAG(n, schedule=None):\n        E(task_id='a') >> E(task_id='b')\nf('d')",
         HEAD
         + "Shell = Workflow = submit = 1\nwith DAG('d', schedule=None): E(task_id='a') >> E(task_id='b')",
         """
@@ -128,7 +127,8 @@ def test_comments_and_layout_stay():
     [
         ("schedule_interval='30 2 * * *', start_date=datetime(2024, 1, 1)", "0 30 2 * * ? *", "UTC", "00:00"),
         (
-            "schedule='@hourly', default_args={'start_date': pendulum.datetime(2024, 1, 1, 5, tz='Asia/Tokyo')}",
+            "schedule='@hourly', "
+            "default_args={'start_date': pendulum.datetime(2024, 1, 1, 5, tz='Asia/Tokyo')}",
             *("0 0 * * * ? *", "Asia/Tokyo", "05:00"),
         ),
         (
@@ -217,6 +217,8 @@ def test_an_argument_that_does_not_convert_stays_visible(task, words, fails):
     ("code", "words"),
     [
         ("a.retries = 3", "setting retries"),
+        ("all = {}\nall['a'] = a\nall['a'].bash_command = 'id'", "setting bash_command"),
+        ("import os\nDAG('e', schedule=None, params={'a': os.getenv('A')})", "read once"),
         ("for t in d.tasks: pass", ".tasks"),
         ("d.catchup = True", "setting catchup"),
         ("E(task_id='late')", "outside any DAG"),
@@ -233,6 +235,11 @@ def test_what_else_is_reported(code, words):
     assert migrate(f"{HEAD}d = DAG('d', schedule=None)\na = E(task_id='a', dag=d)\n{code}", "partial").said(
         words
     )
+
+
+def test_a_dag_from_another_modules_factory_is_not_skipped():
+    Path("factory.py").write_text("from airflow import DAG\n")
+    assert migrate("from factory import build\nbuild('d')", "partial").said("factory.build") == ["build('d')"]
 
 
 def test_unconverted_tasks_keep_their_place_and_fail():

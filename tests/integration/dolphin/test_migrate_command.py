@@ -81,6 +81,13 @@ def test_in_place_twice_changes_nothing_more(dags):
     assert tree("dags") == first
 
 
+def test_one_result_does_not_replace_another(dags):
+    Path("good.py").write_text(PARTIAL)
+    done = fanout("dags/good.py", "good.py", "-o", "out")
+    assert "good.py:1: out/good.py is taken by the result of dags/good.py" in done.stdout
+    assert "echo é" in Path("out/good.py").read_text()
+
+
 def test_standard_input_a_diff_and_the_rules(dags):
     piped = fanout("-", stdin=GOOD)
     assert (piped.returncode, piped.stdout.splitlines()[-1]) == (0, "    submit()")
@@ -95,12 +102,9 @@ def test_standard_input_a_diff_and_the_rules(dags):
         (["nowhere"], "does not exist"),
         (["dags", "-R"], "needs --custom-rules"),
         (["dags", "-o", "dags"], "would replace the input"),
-        (["dags/good.py", "other/good.py", "-o", "out"], "would both be written"),
     ],
 )
 def test_a_refused_call_writes_nothing(dags, arguments, words):
-    Path("other").mkdir()
-    Path("other/good.py").write_text(GOOD)
     done = fanout(*arguments, "--json")
     assert (done.returncode, tree("dags")) == (2, dags)
     assert words in json.loads(done.stdout)["error"]

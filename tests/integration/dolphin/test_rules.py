@@ -34,7 +34,8 @@ from airflow.operators.bash import BashOperator
 from company import Kernel, NotebookOperator
 
 with DAG("d", schedule_interval=None, default_args={DEFAULTS}):
-    NotebookOperator(task_id="n", kernel=Kernel(), notebook="echo run") >> BashOperator(task_id="b", bash_command="id")
+    first = NotebookOperator(task_id="n", kernel=Kernel(), notebook="echo run")
+    first >> BashOperator(task_id="b", bash_command="id")
 """
 
 

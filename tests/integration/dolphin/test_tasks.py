@@ -109,7 +109,8 @@ def test_a_macro_is_found_however_the_command_is_put_together():
 
 @pytest.mark.parametrize(("append", "kept"), [(False, ""), (True, "yes")])
 def test_env_replaces_the_environment_unless_appended(append, kept):
-    more = f"env={{'A': \"it's $(id) {{{{ ds }}}}\", 'B': '{{{{ params.table }}}}'}}, append_env={append}, cwd='/'"
+    more = "env={'A': \"it's $(id) {{ ds }}\", 'B': '{{ params.table }}'}"
+    more += f", append_env={append}, cwd='/'"
     sent = bash('echo "$A|${B}|$KEPT|$PWD"', more=more).only
     assert sent.output("t", table="other") == f"it's $(id) 2025-02-28|other|{kept}|/"
 
@@ -146,6 +147,25 @@ def test_a_function_takes_its_arguments_and_what_it_needs_of_the_file():
     assert sent.output("t2") == "20 a'b 2025-02-28 2024 yes set"
     assert "logged" in sent.run("t1").stderr
     assert [sent.output("l1"), sent.output("l2")] == ["1", "2"]
+
+
+def test_decorators_and_globals_that_a_function_fills():
+    sent = in_dag(
+        "PythonOperator(task_id='t', python_callable=show)",
+        before="""
+        SETTINGS = {}
+
+        def load(): SETTINGS["unit"] = 10
+        loaded = load()
+
+        def twice(function):
+            return lambda: (function(), function())
+
+        @twice
+        def show(): print(SETTINGS)
+        """,
+    ).only
+    assert sent.output("t") == "{'unit': 10}\n{'unit': 10}"
 
 
 def test_taskflow_closures_and_context():
@@ -240,7 +260,8 @@ def test_variables_are_parameters_that_are_read_when_the_task_runs():
         REGION = Variable.get("region", default_var="eu")
 
         def show(given):
-            print(given, REGION, Variable.get("limits", deserialize_json=True)["rows"], Variable.get("x", None))
+            limits = Variable.get("limits", deserialize_json=True)
+            print(given, REGION, limits["rows"], Variable.get("x", None))
         """,
     ).only
     assert sent.output("shell", bucket="b") == "eu b"
@@ -261,11 +282,12 @@ def test_hooks_reach_their_datasource(hook, server, request):
             hook = {hook}("shop")
             hook.run("CREATE TABLE t (n int, s text)")
             hook.insert_rows("t", [(1, "it's"), (2, None)], target_fields=["n", "s"])
-            print(list(hook.get_records("SELECT s FROM t WHERE n = %s", [1])), hook.get_first("SELECT count(*) FROM t"))
+            rows = hook.get_records("SELECT s FROM t WHERE n = %s", [1])
+            print(list(rows), hook.get_first("SELECT count(*) FROM t"))
         load()
         """
     ).only
-    settings = dict(jdbcUrl=f"jdbc:x://{url.host}:{url.port}", database=url.database, user=url.username)
+    settings = {"jdbcUrl": f"jdbc:x://{url.host}:{url.port}", "database": url.database, "user": url.username}
     gateway = f"""
 import json, py4j.java_gateway
 from unittest import mock
@@ -301,7 +323,8 @@ def test_sql():
 def test_http_and_other_workflows():
     done = in_dag(
         """
-        HttpOperator(task_id="post", http_conn_id="api", endpoint="/day/{{ ds }}", data="{}", headers={"A": "b"})
+        HttpOperator(task_id="post", http_conn_id="api", endpoint="/day/{{ ds }}",
+                     data="{}", headers={"A": "b"})
         HttpOperator(task_id="get", method="GET", data={"q": 1})
         TriggerDagRunOperator(task_id="start", trigger_dag_id="e")
         ExternalTaskSensor(task_id="wait", external_dag_id="e", external_task_id="x", timeout=600)
