@@ -122,7 +122,7 @@ def main() -> None:
             case = CASES[name]
             seconds, chunks = stack.load(case)
             say(
-                f"{case.rows:,} rows on {case.backend}, {chunks:,} chunks, {case.chunks_per_run} to a run: "
+                f"{case.rows:,} rows on {case.backend} (chunks: {chunks:,}, {case.chunks_per_run} to a run): "
                 f"{seconds:.1f} s (load average {os.getloadavg()[0]:.1f})"
             )
 
