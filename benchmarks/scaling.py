@@ -18,10 +18,10 @@ def workers(bench: Bench) -> Iterator[Figure]:
     def seconds_on(processes: int) -> float:
         queue = uuid.uuid4().hex
         settings = {"database_url": bench.url, "broker_url": bench.redis.url(), "queue": queue}
+        options = {"handler": wait, "backend": "celery", "idempotency_key": queue, **settings}
         with bench.start_worker(FANOUT, "worker", "--concurrency", processes, env={"BRIDGE_QUEUE": queue}):
-            run = schedule_tasks(
-                path, CHUNK_SIZE, handler=wait, backend="celery", idempotency_key=queue, **settings
-            )
+            schedule_tasks(range(5 * processes), 1, **options).wait()  # each process connects
+            run = schedule_tasks(path, CHUNK_SIZE, **options)
             run.wait()
         require("the rows handled", sum(run.results()), count * CHUNK_SIZE)
         span = f"SELECT max(finished_at) - min(started_at) FROM bridge_chunks WHERE import_id = '{run.id}'"

@@ -20,6 +20,11 @@ from bridge.rows import Rows
 
 _BATCH_BYTES = 8 * 2**20
 _BATCH_ITEMS = 2000
+_CHUNKS_WORTH_ANALYZING = 1000
+# PostgreSQL takes an import that it has no statistics of for tiny, and then any index will do.
+_ANALYZE = (
+    "ANALYZE (SKIP_LOCKED) bridge_chunks (import_id, state, number), bridge_payloads (import_id, number)"
+)
 _ZEROS = (
     "revision",
     "rows",
@@ -65,6 +70,9 @@ class Stager:
                 writing = writer.submit(self._write_batch, batch)
             if writing:
                 writing.result()
+        if self._chunks >= _CHUNKS_WORTH_ANALYZING and self._ledger.database.is_postgresql:
+            with self._ledger.database.transaction() as connection:
+                connection.exec_driver_sql(_ANALYZE)
 
     def _write_batch(self, batch: list[Rows | Reject]) -> None:
         found = [item for item in batch if isinstance(item, Reject)]

@@ -17,8 +17,9 @@ _OUT = (
 )
 _DUE = (
     sa.select(chunks.c.number, chunks.c.delivery)
-    .where(_OWN, chunks.c.state == "waiting", chunks.c.due_at <= sa.bindparam("now"))
-    .order_by(chunks.c.number)
+    # A range, so that only the index on state has this order. The key would lead past every done chunk.
+    .where(_OWN, chunks.c.state.between("waiting", "waiting"), chunks.c.due_at <= sa.bindparam("now"))
+    .order_by(chunks.c.state, chunks.c.number)
     .limit(sa.bindparam("most"))
 )
 UPDATE_CHUNK = chunks.update().where(_OWN, chunks.c.number == sa.bindparam("chunk"))
