@@ -24,7 +24,7 @@ def read(monkeypatch, tmp_path):
 def test_the_example_is_read_as_editors_save_it(read, encoding):
     found = read(EXAMPLE.read_text().replace("\n", "\r\n").encode(encoding))
     assert (found.problem, found.broken) == (None, {})
-    assert list(found.forms["daily_import"]) == ["day", "backend", "chunks_per_run", "file"]
+    assert list(found.forms["daily_import"]) == ["day", "backend", "chunks_per_run", "file", "if_changed"]
 
 
 @pytest.mark.parametrize(

@@ -78,11 +78,11 @@ def test_the_daily_import_is_launched_from_its_form_and_watched_to_its_end(airfl
     frame.get_by_label("Another file").fill("../orders.csv")
     frame.get_by_label("Chunks per run").fill("3")
     frame.get_by_role("button", name="Launch").click()
-    expect(frame.get_by_label("Day")).to_have_accessible_description("This field is required.")
+    expect(frame.locator("[name=day]")).to_have_accessible_description("This field is required.")
     expect(frame.get_by_label("Another file")).to_have_value("../orders.csv")
     page.screenshot(path="form.png")
     frame.get_by_label("Another file").clear()
-    frame.get_by_label("Day").fill("2019-05-06")
+    frame.locator("[name=day]").fill("2019-05-06")
     frame.get_by_role("button", name="Launch").dblclick()
 
     frame.get_by_role("link", name="orders-2019-05-06.csv").click()
@@ -92,7 +92,12 @@ def test_the_daily_import_is_launched_from_its_form_and_watched_to_its_end(airfl
     assert site_on("airflow").numbers("orders") == list(range(7000))
     [run] = airflow.ended_runs("launch__", "daily_import")
     assert run["state"] == "success"
-    assert run["conf"] == {"day": "2019-05-06", "backend": "airflow", "chunks_per_run": 3}
+    assert run["conf"] == {
+        "day": "2019-05-06",
+        "backend": "airflow",
+        "chunks_per_run": 3,
+        "if_changed": "refuse",
+    }
 
     frame.get_by_role("link", name="daily_import").click()
     expect(page).to_have_url(f"{airflow.url}/dags/daily_import/runs/{run['dag_run_id']}")
@@ -119,7 +124,7 @@ def test_a_failed_import_is_resumed_by_an_admin_and_by_nobody_else(airflow, brow
 
     frame = page.frame_locator("iframe")
     page.get_by_role("link", name="Imports").click()
-    expect(frame.locator("tr", has_text=run.id).get_by_role("progressbar")).to_have_text("66%")
+    expect(frame.locator("tr", has_text=run.id[:8]).get_by_role("progressbar")).to_have_text("66%")
     page.screenshot(path="list.png")
     frame.locator(f"a[href$='{run.id}']").click()
     frame.locator("summary", has_text="no luck with chunk 1").click()
@@ -129,6 +134,6 @@ def test_a_failed_import_is_resumed_by_an_admin_and_by_nobody_else(airflow, brow
     expect(frame.locator("html")).to_have_attribute("data-theme", "dark")
     page.screenshot(path="failed-dark.png")
 
-    frame.get_by_role("button", name="Resume").click()
+    frame.get_by_role("button", name="Resume").dblclick(delay=100)
     expect(frame.locator("h1 .badge")).to_have_text("succeeded")
     assert recording.numbers() == list(range(30))
