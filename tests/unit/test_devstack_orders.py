@@ -30,3 +30,10 @@ def test_a_lost_doubled_or_changed_row_fails(loaded, damage):
     loaded.exec_driver_sql(damage)
     with pytest.raises(WrongRows):
         check_orders(loaded, 50)
+
+
+def test_a_later_file_is_checked_apart_from_the_earlier_rows(loaded):
+    loaded.execute(ORDERS.insert().values(list(orders(5, after=50))))
+    check_orders(loaded, 5, after=50)
+    with pytest.raises(WrongRows):
+        check_orders(loaded, 4, after=50)
