@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
-from airflow.sdk import DAG, BaseOperator, Context, Param
+from airflow.sdk import DAG, BaseOperator, Context, Param, get_parsing_context
 from airflow.sdk.exceptions import DuplicateTaskIdFound
 
 from bridge.airflow.dags.catalog.completeness import TASK_ID, CatalogComplete, note_done
@@ -81,7 +81,10 @@ class _Refresh(BaseOperator):
 def _build(
     dag_id: str, catalog: Catalog | None, add_task: AddTask, dag_options: dict[str, Any], entries: list[Entry]
 ) -> DAG:
-    default_args = {"post_execute": note_done, **(dag_options.get("default_args") or {})}
+    default_args = dict(dag_options.get("default_args") or {})
+    # Only in a task's process: the DAG processor would read and store the hook's source for every task.
+    if get_parsing_context().task_id:
+        default_args.setdefault("post_execute", note_done)
     options: dict[str, Any] = {**dag_options, "default_args": default_args}
     with DAG(dag_id, **options) as dag:
         last = CatalogComplete(task_id=TASK_ID, catalog=catalog, retries=0, post_execute=None)
