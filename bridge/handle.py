@@ -42,11 +42,10 @@ class Import:
 
     def wait(self, timeout: float | None = None, *, progress: bool = False) -> Report:
         """The report once the import has succeeded. Raises `ImportFailed`, or `TimeoutError`."""
-        Waiter(self._ledger, self.id, self._backend, self._pool).wait(timeout, progress)
-        report = self.status()
+        report = Waiter(self._ledger, self.id, self._backend, self._pool).wait(timeout, progress)
         if report.state != "succeeded":
             raise ImportFailed(_ending(report), report)
-        return report
+        return dataclasses.replace(report, already_loaded=self._already_loaded)
 
     def resume(self, *, backend: str | None = None, **options: Any) -> Self:
         """Run what is unfinished. `options` are limits and settings; those not given stay as they were."""
@@ -102,7 +101,7 @@ class Import:
 
 def _ending(report: Report) -> str:
     so_far = f"{report.rows_done:,} of {report.rows:,} rows done"
-    if report.stalled:
+    if report.stalled and report.state != "cancelled":
         return f"import {report.id} is stalled with {so_far}; `fanout resume {report.id}` finishes it"
     ended = "was cancelled" if report.state == "cancelled" else "failed"
     return f"import {report.id} {ended} with {so_far}" + (f": {report.error}" if report.error else "")

@@ -46,7 +46,9 @@ def _why_not(connection: sa.Connection, entry: Entry) -> str | None:
     if entry.sealed_at is None:
         return "its source was not read to the end"
     if entry.forgotten:
-        return "it was given up, or another import took its place"
+        return "another import took its place"
+    if entry.given_up:
+        return "it was given up"
     if identity.written_over(connection, entry):
         return "a later import wrote over its rows"
     plan = job_of(connection, entry.id).get("table")

@@ -213,7 +213,7 @@ def _account_of(error: BaseException) -> str:
         return f"its writes were rolled back, as {error}"
     ours = isinstance(error, BridgeError | watch.ChunkTimeout)
     summary = describe(error) if ours or not str(error) else f"{type(error).__name__}: {describe(error)}"
-    trace = "".join(traceback.format_exception(error))
+    trace = redact("".join(traceback.format_exception(error)))
     if len(trace) > _MOST_ERROR_CHARACTERS:
         trace = f"{trace[: _MOST_ERROR_CHARACTERS // 2]}\n[...]\n{trace[-_MOST_ERROR_CHARACTERS // 2 :]}"
-    return f"{summary[:500]}\n{redact(trace)}"
+    return f"{summary[:500]}\n{trace}"

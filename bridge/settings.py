@@ -31,6 +31,8 @@ class Settings:
     airflow_dag_id: str | None = option(None, "the DAG that runs chunks (default: bridge_chunk)")
 
     def __post_init__(self) -> None:
+        if self.store_url is not None:
+            object.__setattr__(self, "store_url", str(self.store_url))  # a folder may come as a Path
         if self.lease_seconds is not None:
             require_seconds("lease_seconds", self.lease_seconds)
         if self.workers is not None:

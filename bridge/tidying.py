@@ -35,8 +35,8 @@ def give_up(ledger: Ledger, import_id: str) -> Pruned:
     with ledger.locked(import_id) as (connection, entry):
         if entry.active:
             raise UsageError(f"import {entry.id} is still running; `fanout cancel {entry.id}` stops it")
-        if entry.state != "succeeded" and not entry.forgotten:
-            lifecycle.retire(connection, entry, "it was given up")
+        if entry.state != "succeeded" and not (entry.forgotten or entry.given_up):
+            lifecycle.give_up(connection, entry)
     if entry.sealed_at is None:
         return Pruned(half_staged=discard_unsealed(ledger, import_id))
     _drop_details(ledger, entry)

@@ -1,6 +1,7 @@
 """The one transaction that holds a chunk's writes and its done mark."""
 
 import contextlib
+import threading
 import time
 from typing import NoReturn
 
@@ -19,12 +20,20 @@ class ChunkTransaction(contextlib.ExitStack):
         self._token = token
         self._begun: sa.RootTransaction | None = None
         self._begun_at = 0.0
+        self._thread = threading.get_ident()
+        self._strayed = False
 
     @property
     def seconds_open(self) -> float:
         return time.monotonic() - self._begun_at if self._begun else 0.0
 
     def connection(self) -> sa.Connection:
+        # Two threads could each begin one, and only one would commit. The refusal stands, as a
+        # thread's error is easily dropped.
+        if self._begun is None and threading.get_ident() != self._thread:
+            self._strayed = True
+        if self._strayed:
+            raise UsageError("take chunk.connection in the handler's own thread before another uses it")
         if self._begun is None:
             connection = self.enter_context(self._database.connect())
             self._begun, self._begun_at = connection.begin(), time.monotonic()

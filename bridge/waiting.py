@@ -12,6 +12,7 @@ from bridge.ledger import presence, queries
 from bridge.ledger.entry import Entry
 from bridge.ledger.ledger import Ledger
 from bridge.progress import Progress
+from bridge.report import Report
 
 log = logging.getLogger("bridge")
 
@@ -33,10 +34,11 @@ class Waiter:
         self._chunks_done = self._chunks_left = self._chunks_gone = 0
         self._said: dict[str, float] = {}
 
-    def wait(self, timeout: float | None, show_progress: bool) -> None:
+    def wait(self, timeout: float | None, show_progress: bool) -> Report:
+        """The report of the import once it has ended or stalled."""
         try:
             with contextlib.closing(Progress(enabled=show_progress)) as progress:
-                while not self._has_ended(progress):
+                while not (report := self._ending(progress)):
                     waited = time.monotonic() - self._began
                     if timeout is not None and waited >= timeout:
                         raise TimeoutError(f"import {self._id} is still running after {timeout:g} s")
@@ -50,13 +52,14 @@ class Waiter:
                 self._dispatcher.backend.close()
         if self._pool:
             self._pool.join()
+        return report
 
     def _pause(self, waited: float) -> float:
         """Long while the end is far off, since each look takes time from the workers."""
         time_left = waited * self._chunks_left / self._chunks_gone if self._chunks_gone else 0
         return min(max(0.01 + waited / 500, min(time_left / 3, waited)), _LONGEST_PAUSE_SECONDS)
 
-    def _has_ended(self, progress: Progress) -> bool:
+    def _ending(self, progress: Progress) -> Report | None:
         try:
             entry = self._ledger.read(self._id)
             self._heard_at = time.monotonic()
@@ -64,12 +67,10 @@ class Waiter:
             self._chunks_gone += max(self._chunks_left - left, 0)
             self._chunks_left = left
             progress.show(entry.rows_done + entry.rows_rejected, entry.rows)
-            if entry.finished_at is not None:
-                return True
-            if entry.stalled and not (self._pool and self._pool.is_alive()):
-                # Under the lock, since on SQLite a long write keeps a live caller from renewing.
-                with self._ledger.locked(self._id) as (_, entry):
-                    return entry.stalled
+            if self._has_ended(entry):
+                report = queries.report(self._ledger, self._id)
+                # Another caller may have resumed it this moment.
+                return report if report.stalled or report.state not in ("staging", "running") else None
             if self._dispatcher and self._heard_at - self._healed_at >= HEAL_INTERVAL_SECONDS:
                 self._healed_at = self._heard_at
                 self._look_after(self._dispatcher, entry)
@@ -77,7 +78,14 @@ class Waiter:
             if time.monotonic() - self._heard_at > OUTAGE_SECONDS:
                 raise
             self._say(f"still waiting, though {error}")
-        return False
+        return None
+
+    def _has_ended(self, entry: Entry) -> bool:
+        if entry.stalled and not (self._pool and self._pool.is_alive()):
+            # Under the lock, since on SQLite a long write keeps a live caller from renewing.
+            with self._ledger.locked(self._id) as (_, entry):
+                return not entry.active
+        return entry.finished_at is not None
 
     def _look_after(self, dispatcher: Dispatcher, entry: Entry) -> None:
         if not dispatcher.serves(entry):

@@ -72,7 +72,15 @@ def termination_deferred() -> Iterator[list[int]]:
     if not _can_handle_signals():
         yield received
         return
-    previous = signal.signal(signal.SIGTERM, lambda number, _: received.append(number))
+    owner = os.getpid()
+
+    def hold(number: int, _frame: object) -> None:
+        received.append(number)
+        if os.getpid() != owner:  # a handler's own child, which `multiprocessing` ends this way
+            signal.signal(number, signal.SIG_DFL)
+            signal.raise_signal(number)
+
+    previous = signal.signal(signal.SIGTERM, hold)
     try:
         yield received
     finally:

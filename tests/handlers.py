@@ -1,9 +1,11 @@
 """Handlers and callbacks that workers import. Their faults are chosen through `params`."""
 
+import multiprocessing
 import os
 import signal
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -107,6 +109,27 @@ FAULTS = {
     "kill_all_before_commit": _around_commit(before=_kill_group),
     "kill_all_after_commit": _around_commit(after=_kill_group),
 }
+
+
+def write_in_threads(rows, chunk):
+    """Drops the threads' errors, as code that never asks for their results does."""
+    insert = sa.table(chunk.params["table"], sa.column("n")).insert()
+    if chunk.params["taken_first"]:
+        _ = chunk.connection
+    with ThreadPoolExecutor(1) as pool:
+        for row in rows:
+            pool.submit(lambda n: chunk.connection.execute(insert, {"n": n}), row)
+
+
+def end_own_child(rows):
+    processes = multiprocessing.get_context("fork")
+    ready = processes.Event()
+    child = processes.Process(target=lambda: (ready.set(), time.sleep(20)))
+    child.start()
+    ready.wait()
+    child.terminate()
+    child.join()
+    return child.exitcode
 
 
 def reject_odd(rows, chunk):

@@ -16,6 +16,7 @@ from bridge.errors import BridgeError
 
 REFUSED = 2
 INTERRUPTED = 130
+PIPE_CLOSED = 141
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
@@ -32,7 +33,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return INTERRUPTED
     except BrokenPipeError:  # as in `fanout rejects ID | head`
         output.silence()
-        return 0
+        return PIPE_CLOSED
     except Exception as error:
         output.error(f"unexpected {type(error).__name__}; the traceback follows")
         raise

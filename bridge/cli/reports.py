@@ -9,7 +9,7 @@ from bridge.report import Report
 
 
 def state_of(report: Report) -> str:
-    return "stalled" if report.stalled else report.state
+    return "stalled" if report.stalled and report.state != "cancelled" else report.state
 
 
 def summary(report: Report) -> str:

@@ -8,6 +8,9 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from bridge.errors import UsageError
+from bridge.redact import describe
+
 _CONNECT_SECONDS = 5
 _EXCLUSIVE_IDLE_SECONDS = 60
 _TRUSTED_SECONDS = 0.5
@@ -42,6 +45,13 @@ def _server_engine(url: sa.URL, driver: str, defaults: dict[str, Any]) -> sa.Eng
         hide_parameters=True,
         max_overflow=-1,
     )
+
+    @sa.event.listens_for(engine, "do_connect")
+    def connect(dialect: Any, _record: Any, arguments: Any, options: Any) -> Any:
+        try:
+            return dialect.connect(*arguments, **options)
+        except (TypeError, ValueError) as error:  # the driver's word on an option or a host's name
+            raise UsageError(f"database_url cannot be used: {describe(error)}") from None
 
     # Like `pool_pre_ping`, without its round trip for a connection that worked a moment ago.
     @sa.event.listens_for(engine, "connect")

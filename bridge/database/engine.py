@@ -43,7 +43,7 @@ class Database:
             parsed = sa.make_url(url)
         except (sa.exc.ArgumentError, ValueError):
             raise UsageError("database_url is not a URL such as postgresql://user@host/name") from None
-        if "@" in (parsed.host or ""):
+        if "@" in (parsed.host or "") or (parsed.password and "@" in (parsed.database or "")):
             raise UsageError("database_url has an @ in its password: write it as %40")
         scheme = parsed.get_backend_name()
         scheme = _SCHEME_ALIASES.get(scheme, scheme)
@@ -53,14 +53,20 @@ class Database:
         self.is_sqlite = scheme == "sqlite"
         self.is_postgresql = scheme == "postgresql"
         if self.is_sqlite:
+            if parsed.host:
+                raise UsageError("database_url needs three slashes before a file, as in sqlite:///my.sqlite")
             if parsed.database in (None, "", ":memory:"):
                 raise UsageError("database_url must name a file: workers cannot share a database in memory")
             parsed = parsed.set(database=str(Path(str(parsed.database)).absolute()))
+        elif scheme == "mariadb" and not parsed.database:
+            raise UsageError("database_url must name a database, as in mariadb://user@host/name")
         self.name = parsed.set(drivername=scheme, query={}).render_as_string(hide_password=True)
         try:
             self.engine = self.dialect.create_engine(parsed)
         except ImportError:
             raise missing_extra(self.name, self.dialect.extra) from None
+        except (sa.exc.ArgumentError, ValueError) as error:
+            raise UsageError(f"database_url cannot be used: {describe(error)}") from None
         _engines.add(self.engine)
         weakref.finalize(self, self.engine.dispose)
 

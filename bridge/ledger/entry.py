@@ -65,6 +65,11 @@ class Entry:
         return self.finished_at is None and not self.stalled
 
     @property
+    def given_up(self) -> bool:
+        """It can never finish, though rows of it may have landed."""
+        return self.pruned and self.state != "succeeded"
+
+    @property
     def own_chunks(self) -> sa.ColumnElement[bool]:
         return chunks.c.import_id == self.id
 

@@ -59,7 +59,8 @@ class History:
             self._forget_what_is_gone(has_rows)
 
     def same(self) -> Entry | None:
-        same = [e for e in self._related if e.fingerprint == self._identity.fingerprint and not e.forgotten]
+        standing = [entry for entry in self._related if not entry.forgotten and not entry.given_up]
+        same = [entry for entry in standing if entry.fingerprint == self._identity.fingerprint]
         return same[-1] if same else None
 
     def make_way(self, source: str, new_id: str, *, force: bool) -> None:
@@ -85,6 +86,12 @@ class History:
                 entry.landed_at is not None and entry.mode in (None, "append") and self._if_changed != "load"
             ):
                 empty = " empty the table and run again," if entry.target else ""
+                if entry.given_up:
+                    raise SourceError(
+                        f"import {entry.id} of {source} was given up with {entry.rows_done:,} of its "
+                        f"{entry.rows:,} rows loaded, which would be doubled;{empty} "
+                        f"{'or ' if empty else ''}{insist} to load this one on top"
+                    )
                 raise SourceError(
                     f"{source} has changed since import {entry.id} loaded {entry.rows_done:,} of its "
                     f"{entry.rows:,} rows, which would be doubled; finish that import with "

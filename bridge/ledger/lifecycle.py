@@ -63,15 +63,26 @@ def cancel(connection: sa.Connection, entry: Entry) -> None:
 
 
 def retire(connection: sa.Connection, entry: Entry, reason: str) -> None:
-    """It no longer stands for its content. If unfinished, not even a chunk in hand will commit."""
+    """It no longer stands for its content."""
     entry.update(connection, forgotten=True)
     if entry.state != "succeeded":
-        in_hand = chunks.update().where(entry.own_chunks, chunks.c.state == "running")
-        connection.execute(in_hand.values(state="waiting"))
-        earlier = connection.scalar(sa.select(imports.c.error).where(imports.c.id == entry.id))
-        state: State = "failed" if entry.state == "failed" else "cancelled"
-        completion.stop(connection, entry, state, f"{earlier}; then {reason}" if earlier else reason)
-        entry.update(connection, finished_at=entry.finished_at or entry.now)
+        _end_now(connection, entry, reason)
+
+
+def give_up(connection: sa.Connection, entry: Entry) -> None:
+    """It is still remembered, so that its source does not load on top of the rows that landed."""
+    entry.update(connection, pruned=True)
+    _end_now(connection, entry, "it was given up")
+
+
+def _end_now(connection: sa.Connection, entry: Entry, reason: str) -> None:
+    """Not even a chunk in hand will commit."""
+    in_hand = chunks.update().where(entry.own_chunks, chunks.c.state == "running")
+    connection.execute(in_hand.values(state="waiting"))
+    earlier = connection.scalar(sa.select(imports.c.error).where(imports.c.id == entry.id))
+    state: State = "failed" if entry.state == "failed" else "cancelled"
+    completion.stop(connection, entry, state, f"{earlier}; then {reason}" if earlier else reason)
+    entry.update(connection, finished_at=entry.finished_at or entry.now)
 
 
 def keep_caller_alive(ledger: Ledger, import_id: str, lease_seconds: float) -> None:

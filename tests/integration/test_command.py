@@ -49,6 +49,11 @@ def python(code):
             "the broker",
         ),
         ("worker --broker-url redis://:s3cret@127.0.0.1:{port}", "the broker"),
+        ("worker --broker-url redis://:s3cret/x@127.0.0.1:{port}", "%2F"),
+        ("status --database-url postgresql://u:x@127.0.0.1:{port}/s3cret@127.0.0.1/d", "%40"),
+        ("status --database-url sqlite://data/my.sqlite", "three slashes"),
+        ("status --database-url mariadb://u@127.0.0.1:{port}", "name a database"),
+        ("status --database-url mariadb://u@127.0.0.1:{port}/d?sslmode=require", "sslmode"),
         ("status nothing", "no import 'nothing'"),
     ],
 )
@@ -103,6 +108,15 @@ def test_a_failed_import_exits_1_and_status_says_where_and_why():
     status = fanout("status", report["id"]).stdout
     assert ["chunk", "0", "failed", "2", "1"] in [line.split()[:5] for line in status.splitlines()]
     assert 'noisy.py", line 3' in status
+
+
+def test_a_closed_pipe_does_not_turn_a_failure_into_a_success():
+    Path("in.csv").write_text("k,n\na,1\nb,2,3\nc,4\n")
+    reader, writer = os.pipe()
+    os.close(reader)
+    ended = subprocess.run([*FANOUT, "run", "in.csv", "--table", "t"], stdout=writer)
+    os.close(writer)
+    assert ended.returncode == 141
 
 
 def test_rejects_are_written_mended_and_imported():

@@ -183,8 +183,25 @@ def test_prune_keeps_unfinished_imports_and_remembers_what_was_loaded(site):
 
 
 def test_an_unfinished_import_can_be_given_up(local):
-    _, run = partly_loaded(local, numbers_file(30))
+    job, run = partly_loaded(local, numbers_file(30))
     local.fanout("prune", run.id)
     assert local.sql("SELECT count(*) FROM bridge_payloads") == [(0,)]
     with pytest.raises(UsageError, match="given up"):
         run.resume()
+    job.mend()
+    with pytest.raises(SourceError, match=r"given up with 20 of its 30 rows.*doubled; use --force"):
+        job.start(numbers_file(30))
+    assert job.start(numbers_file(30), force=True).wait().rows_done == 30
+
+
+def test_a_source_that_was_given_up_loads_again_into_an_emptied_table(local):
+    table = local.new_table("n bigint CHECK (n < 25)")
+    run = local.schedule(numbers_file(30), 10, table=table)
+    with pytest.raises(ImportFailed):
+        run.wait()
+    local.fanout("prune", run.id)
+    with pytest.raises(SourceError, match="empty the table"):
+        load(local, numbers_file(30), table=table, max_rejects=5)
+    local.sql(f"DELETE FROM {table}")
+    load(local, numbers_file(30), table=table, max_rejects=5)
+    assert local.numbers(table) == list(range(25))

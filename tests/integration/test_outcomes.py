@@ -1,11 +1,13 @@
 """Rejects, callbacks, results and the guard on a chunk's transaction."""
 
+import signal
 from pathlib import Path
 
 import pytest
 import sqlalchemy as sa
 
 from bridge import ImportFailed
+from bridge.ledger import queries
 from tests import handlers
 from tests.sites import numbers_file
 
@@ -32,6 +34,45 @@ def test_a_handler_cannot_end_its_transaction(site, fault, cause):
     job = site.recording(fault=fault, at=[0])
     assert cause in failure_of(job.start(range(5), retries=0)).error
     assert job.numbers() == []
+
+
+def test_a_handlers_threads_cannot_begin_its_transaction(site):
+    table = site.new_table()
+
+    def start(**params):
+        return site.schedule(
+            range(5), handler=handlers.write_in_threads, params={"table": table, **params}, retries=0
+        )
+
+    assert "own thread" in failure_of(start(taken_first=False)).error
+    start(taken_first=True).wait()
+    assert site.numbers(table) == list(range(5))
+
+
+def test_a_handler_can_end_its_own_processes(local):
+    run = local.schedule([1], handler=handlers.end_own_child)
+    run.wait()
+    assert list(run.results()) == [-signal.SIGTERM]
+
+
+def test_a_store_may_be_given_as_a_path(local, tmp_path):
+    assert local.schedule([1], handler=handlers.echo, store_url=tmp_path / "store").wait().rows_done == 1
+
+
+def test_waiting_goes_on_if_another_caller_resumes_at_the_last_moment(local, monkeypatch):
+    job = local.recording(fault="raise", at=[0])
+    run = job.start(range(5), retries=0)
+    failure_of(run)
+    job.mend()
+
+    def resume_first(*given, **options):
+        monkeypatch.setattr(queries, "report", report)
+        run.resume()
+        return report(*given, **options)
+
+    report = queries.report
+    monkeypatch.setattr(queries, "report", resume_first)
+    assert run.wait().rows_done == 5
 
 
 def test_a_handlers_rejects_keep_their_line_text_and_reason(site):

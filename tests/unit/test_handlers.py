@@ -82,6 +82,9 @@ def test_a_handler_under_test_can_write(local):
     [
         ("redis://:pw@host:6379/0 failed", "redis://:***@host:6379/0 failed"),
         ("amqp://me:p@s/s@host//", "amqp://me:***@host//"),
+        ("sftp://me@example.org:pw@host/f.csv", "sftp://me@example.org:***@host/f.csv"),
+        ("redis://:two words@host failed", "redis://:***@host failed"),
+        ("redis://me@host:6379 refused me@host", "redis://me@host:6379 refused me@host"),
         ("GET 'https://host/f.csv?sig=abc' failed", "GET 'https://host/f.csv?***' failed"),
         ("http://host:80/me@example.org", "http://host:80/me@example.org"),
     ],

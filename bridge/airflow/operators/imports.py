@@ -169,6 +169,7 @@ def _begun_by(request: Request) -> "Import | None":
             imports.c.sealed_at.is_not(None),
             imports.c.state != "succeeded",
             ~imports.c.forgotten,
+            ~imports.c.pruned,
         )
     return Import(ledger, found[-1].id) if found else None
 
