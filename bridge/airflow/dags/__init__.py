@@ -3,7 +3,16 @@
 Airflow parses a DAG's file again for every task, so each is imported only when asked for.
 """
 
+from typing import TYPE_CHECKING
+
 from bridge._lazy import lazy_names
+
+if TYPE_CHECKING:
+    from bridge.airflow.dags.chunk import chunk_dag
+    from bridge.airflow.dags.daily import daily_import_dag
+    from bridge.airflow.dags.healing import healing_dag
+
+__all__ = ["chunk_dag", "daily_import_dag", "healing_dag"]
 
 _HOMES = {
     "chunk_dag": "chunk",
@@ -11,4 +20,5 @@ _HOMES = {
     "healing_dag": "healing",
 }
 
-__getattr__ = lazy_names(__name__, _HOMES)
+if not TYPE_CHECKING:
+    __getattr__ = lazy_names(__name__, _HOMES)

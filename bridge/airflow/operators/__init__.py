@@ -1,6 +1,14 @@
 """Operators for your own DAGs."""
 
+from typing import TYPE_CHECKING
+
 from bridge._lazy import lazy_names
+
+if TYPE_CHECKING:
+    from bridge.airflow.operators.imports import ImportOperator
+    from bridge.airflow.operators.multi_dagrun import DagRunOrder, TriggerMultiDagRunOperator
+
+__all__ = ["DagRunOrder", "ImportOperator", "TriggerMultiDagRunOperator"]
 
 _HOMES = {
     "DagRunOrder": "multi_dagrun",
@@ -8,4 +16,5 @@ _HOMES = {
     "TriggerMultiDagRunOperator": "multi_dagrun",
 }
 
-__getattr__ = lazy_names(__name__, _HOMES)
+if not TYPE_CHECKING:
+    __getattr__ = lazy_names(__name__, _HOMES)

@@ -1,6 +1,18 @@
 """DAGs with a task for each entry of a list that lives elsewhere."""
 
+from typing import TYPE_CHECKING
+
 from bridge._lazy import lazy_names
+
+if TYPE_CHECKING:
+    from bridge.airflow.dags.catalog.backup import backup_dag
+    from bridge.airflow.dags.catalog.building import catalog_dag, refresh_dag
+    from bridge.airflow.dags.catalog.entries import folder_name
+    from bridge.airflow.dags.catalog.files import File
+    from bridge.airflow.dags.catalog.rest import RestApi
+    from bridge.airflow.dags.catalog.sql import SqlQuery
+
+__all__ = ["File", "RestApi", "SqlQuery", "backup_dag", "catalog_dag", "folder_name", "refresh_dag"]
 
 _HOMES = {
     "File": "files",
@@ -12,4 +24,5 @@ _HOMES = {
     "refresh_dag": "building",
 }
 
-__getattr__ = lazy_names(__name__, _HOMES)
+if not TYPE_CHECKING:
+    __getattr__ = lazy_names(__name__, _HOMES)
