@@ -1,3 +1,5 @@
+import errno
+import os
 import shutil
 from pathlib import Path
 
@@ -46,6 +48,24 @@ def test_a_key_that_would_leave_the_folder_stops_the_copy(store, tmp_path):
         copy_folder(store, "/archive/p", DISK, f"{tmp_path}/out/p")
 
     assert list(tmp_path.iterdir()) == []
+
+
+def test_a_folder_that_cannot_be_read_fails_the_copy(tmp_path, monkeypatch):
+    def scandir(path, real=os.scandir):  # not by its mode, which does not bind root
+        if str(path).endswith("locked"):
+            raise PermissionError(errno.EACCES, "Permission denied", path)
+        return real(path)
+
+    Path("in/deep/locked").mkdir(parents=True)
+    Path("in/a").touch()
+    monkeypatch.setattr(os, "scandir", scandir)
+
+    with pytest.raises(PermissionError, match="locked"):
+        copy_folder(DISK, f"{tmp_path}/in", DISK, f"{tmp_path}/out")
+
+
+def test_a_missing_folder_has_no_files(tmp_path):
+    assert copy_folder(DISK, f"{tmp_path}/in", DISK, f"{tmp_path}/out") == {"files": 0, "bytes": 0}
 
 
 def test_a_broken_transfer_leaves_no_half_file(store, tmp_path, monkeypatch):

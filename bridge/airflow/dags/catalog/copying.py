@@ -19,7 +19,7 @@ _MOST_BLOCKS = 9000  # S3 takes an object in at most 10,000 parts
 def copy_folder(source_files: Any, source: str, target_files: Any, target: str) -> dict[str, int]:
     sizes = {
         path: details["size"]
-        for path, details in source_files.find(source, detail=True).items()
+        for path, details in _listing(source_files, source).items()
         if details["type"] != "directory" and not path.endswith("/")
     }
     for path in sizes:
@@ -44,3 +44,18 @@ def copy_folder(source_files: Any, source: str, target_files: Any, target: str) 
     with ThreadPoolExecutor(_FILES_AT_ONCE) as pool:
         list(pool.map(copy, sizes))
     return {"files": len(sizes), "bytes": sum(sizes.values())}
+
+
+def _listing(files: Any, folder: str) -> dict[str, Any]:
+    if files.async_impl:  # an object store, which lists a whole prefix at once
+        return dict(files.find(folder, detail=True))
+    # Elsewhere `find` takes a folder that it cannot read for an empty one.
+    found: dict[str, Any] = {}
+    ahead = [folder]
+    while ahead:
+        with contextlib.suppress(FileNotFoundError):
+            for details in files.ls(ahead.pop(), detail=True):
+                if details["type"] == "directory" and details["name"] not in found:
+                    ahead.append(details["name"])
+                found[details["name"]] = details
+    return found
