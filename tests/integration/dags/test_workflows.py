@@ -138,6 +138,8 @@ BAD = {
     "made": ("a = BashOperator(task_id='a', bash_command='x')", "Bad.a is already made"),
     "mapped": ("a = BashOperator.partial(task_id='a').expand(bash_command=['x'])", "Bad.a is already made"),
     "comma": ("a = Empty(),", "Bad.a is a tuple"),
+    "listed": ("a = [Empty(), Empty()]", "Bad.a holds tasks"),
+    "uncalled": ("a = workflows.EmptyOperator", "Bad.a is no task yet"),
     "reserved": ("dag = Empty()", "Bad.dag cannot be a task"),
     "same_id": ("a = Empty()\nb = Empty(task_id='a')", "Bad.b: Task id 'a' has already been added"),
     "argument": ("a = workflows.BashOperator()", "Bad.a: missing keyword argument 'bash_command'"),

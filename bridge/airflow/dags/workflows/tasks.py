@@ -1,5 +1,6 @@
 """A workflow's tasks: declared once, and made anew for each DAG that inherits them."""
 
+import functools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -82,6 +83,11 @@ def _refuse_lookalike(place: str, value: object) -> None:
     """These would be left out of the DAG without a word."""
     if isinstance(value, tuple) and len(value) == 1 and isinstance(value[0], Task):
         raise UsageError(f"{place} is a tuple: remove the comma after it")
+    held = value.values() if isinstance(value, dict) else value if isinstance(value, list | tuple) else ()
+    if any(isinstance(item, Task) for item in held):
+        raise UsageError(f"{place} holds tasks: give each its own attribute, or make them in dependencies()")
+    if isinstance(value, functools.partial) and value.func is Task:
+        raise UsageError(f"{place} is no task yet: add its arguments in brackets")
     # A mapped operator shares no public class with the others.
     if isinstance(value, XComArg) or hasattr(type(value), "set_downstream"):
         raise UsageError(
