@@ -12,5 +12,5 @@ FROM base AS airflow
 RUN pip install '/src[airflow,celery,http,postgres,s3]' psycopg2-binary \
     apache-airflow-providers-amazon apache-airflow-providers-celery apache-airflow-providers-postgres
 USER bridge
-# A new volume takes its owner from this folder.
-RUN mkdir -p airflow/logs
+# A new volume takes its owner from its folder.
+RUN mkdir -p airflow/catalogs airflow/logs

@@ -37,6 +37,7 @@ x-airflow: &airflow
     - ../dags:/dags:ro
     - ./feed:/feed:ro
     - airflow-logs:/home/bridge/airflow/logs # Shared, so a log outlives its worker.
+    - catalogs:/home/bridge/airflow/catalogs # A worker writes a snapshot, and the DAG processor reads it.
   depends_on:
     airflow-migrate: { condition: service_completed_successfully }
   init: true
@@ -154,4 +155,5 @@ services:
 
 volumes:
   airflow-logs:
+  catalogs:
   postgres:

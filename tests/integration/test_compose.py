@@ -79,6 +79,12 @@ def test_airflow_is_on_celery_executor_and_shares_the_workers_ledger(services):
         assert ours.items() <= variables.items()
 
 
+def test_the_dag_processor_sees_the_snapshots_that_workers_publish(services):
+    for name in ("airflow-dag-processor", "airflow-worker"):
+        volumes = {volume["target"]: volume["source"] for volume in services[name]["volumes"]}
+        assert volumes["/home/bridge/airflow/catalogs"] == "catalogs"
+
+
 def test_no_secret_has_a_default(folder):
     secrets = secrets_in(folder)
     assert len(set(secrets.values())) == 6
