@@ -62,9 +62,11 @@ def announce(task: BaseOperator, context: Context, report: Report) -> dict[str, 
     """The report as a task's result, and as the `extra` of its Asset events."""
     result = report.as_dict()
     del result["decisions"]  # an entry for each column is too much for Airflow's database
+    # These quote rows, and an Asset's events need no right to the DAG.
+    extra = {name: value for name, value in result.items() if name not in ("error", "warnings")}
     for outlet in task.outlets:
         with contextlib.suppress(TypeError):  # an outlet need not be an Asset
-            context["outlet_events"][outlet].extra.update(result)
+            context["outlet_events"][outlet].extra.update(extra)
     return result
 
 

@@ -63,6 +63,7 @@ def daily_import_dag(
             conn_id=conn_id,
             timeout=timeout,
             poke_interval=poke_interval,
+            do_xcom_push=False,  # the source may be a signed URL, and Airflow masks nothing in XCom
         )
         load = _DailyImport(
             task_id="load",

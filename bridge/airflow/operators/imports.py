@@ -93,7 +93,7 @@ class ImportOperator(BaseOperator):
                 "import %s: %d of %d chunks are left for %s",
                 *(report.id, report.chunks - report.chunks_done, report.chunks, report.backend),
             )
-        if not self.wait:
+        if not self.wait and report.state in ("running", "succeeded"):
             return announce(self, context, report)
         return follow(self, context, Wait(report.id, deadline, _POLL_SECONDS, report.already_loaded))
 
@@ -125,10 +125,11 @@ class ImportOperator(BaseOperator):
         if task.map_index is not None and task.map_index >= 0:
             origin["map_index"] = task.map_index
         # Rows have no identity but their key, and a retry must not load them again.
-        key = request.idempotency_key
+        key, if_changed = request.idempotency_key, self.if_changed
         if key is None and not self._source_is_file:
-            key = "/".join(map(str, origin.values()))
-        return dataclasses.replace(request, origin=origin, if_changed=self.if_changed, idempotency_key=key)
+            # Nor must a cleared upstream task, whose rows may come in another order or hold the time.
+            key, if_changed = "/".join(map(str, origin.values())), if_changed or "refuse"
+        return dataclasses.replace(request, origin=origin, if_changed=if_changed, idempotency_key=key)
 
     @property
     def _source_is_file(self) -> bool:

@@ -1,0 +1,46 @@
+"""Runs `ImportOperator` as a task would, with no server, and writes what came of it to results.json."""
+
+import collections
+import json
+from pathlib import Path
+from types import SimpleNamespace
+
+from airflow.sdk import Asset
+from airflow.sdk.exceptions import AirflowException
+
+from bridge import get_import
+from bridge.airflow.dags import daily_import_dag
+from bridge.airflow.operators import ImportOperator
+
+ASSET = Asset("loaded")
+
+
+def attempt(table, source, **arguments):
+    task = ImportOperator(
+        task_id=table, table=table, source=source, backend="local", wait=False, outlets=[ASSET], **arguments
+    )
+    ti = SimpleNamespace(dag_id="d", run_id="r", task_id=table, map_index=-1, xcom_push=lambda *_: None)
+    events = collections.defaultdict(lambda: SimpleNamespace(extra={}))
+    try:
+        report = task.execute({"ti": ti, "outlet_events": events})
+    except AirflowException as error:
+        return {"failure": str(error)}
+    get_import(report["id"]).wait()
+    return {"report": report, "event": events[ASSET].extra}
+
+
+if __name__ == "__main__":
+    rows = [{"n": 1}, {"n": 2}]
+    Path("ragged.csv").write_text("a,b\n1,2\n3,4,5\n")
+    Path("twins.csv").write_text("a,a\n1,2\n")
+    wait = daily_import_dag("feed", source="a.csv", table="t").get_task("wait_for_file")
+    results = {
+        "first": attempt("rows", rows),
+        "same": attempt("rows", rows),
+        "reordered": attempt("rows", rows[::-1]),
+        "chosen": attempt("rows", rows[::-1], if_changed="load"),
+        "ragged": attempt("ragged", "ragged.csv"),
+        "warned": attempt("twins", "twins.csv"),
+        "wait_pushes_its_source": wait.do_xcom_push,
+    }
+    Path("results.json").write_text(json.dumps(results))

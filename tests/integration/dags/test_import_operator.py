@@ -1,0 +1,38 @@
+"""What `ImportOperator` decides before any wait. This needs Airflow's library, and no server."""
+
+import json
+
+import pytest
+
+from tests.fixtures.catalog import DagFolder
+
+pytestmark = pytest.mark.xdist_group("import_operator")
+
+
+@pytest.fixture(scope="module")
+def results(tmp_path_factory):
+    folder = DagFolder(tmp_path_factory.mktemp("operator"))
+    ledger = f"sqlite:///{folder.home}/ledger.db"
+    ended = folder.run("tests.integration.dags.run_import_operator", BRIDGE_DATABASE_URL=ledger)
+    assert ended.returncode == 0, ended.stdout + ended.stderr
+    return json.loads((folder.home / "results.json").read_text())
+
+
+def test_rows_load_once_for_a_dag_run_even_if_they_differ_on_a_later_try(results):
+    assert results["same"]["report"]["already_loaded"]
+    assert "set if_changed to 'load'" in results["reordered"]["failure"]
+    assert results["chosen"]["report"]["id"] != results["first"]["report"]["id"]
+
+
+def test_an_import_that_has_failed_already_fails_a_task_that_does_not_wait(results):
+    assert "line 3" in results["ragged"]["failure"]
+
+
+def test_an_asset_event_has_the_counts_and_nothing_that_quotes_the_file(results):
+    assert results["warned"]["report"]["warnings"]
+    assert results["warned"]["event"]["rows"] == 1
+    assert not results["warned"]["event"].keys() & {"error", "warnings"}
+
+
+def test_the_daily_dag_keeps_its_source_out_of_xcom(results):
+    assert not results["wait_pushes_its_source"]
