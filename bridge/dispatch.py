@@ -92,12 +92,8 @@ class Dispatcher:
             return entry, connection.execute(query).all()
 
     def _end_attempt(self, entry: Entry, row: Row, error: str, *, only_expired: bool) -> None:
-        timeout = entry.limits.chunk_timeout
-        if (
-            timeout is not None
-            and row.number >= 0
-            and (min(entry.now, row.due_at) - row.started_at >= timeout)
-        ):
+        timeout = entry.time_limit(row.number)
+        if timeout is not None and min(entry.now, row.due_at) - row.started_at >= timeout:
             error = f"it passed its time limit of {timeout:g} s, and {error}"
         with self.ledger.database.transaction() as connection:
             # First, since a frozen worker may hold the very lock that is taken next.

@@ -129,9 +129,8 @@ class Runner:
 
     def _attempt(self, entry: Entry, held: Claim) -> list[Ticket]:
         work = self._work(entry)
-        timeout = entry.limits.chunk_timeout if held.number >= 0 else None
         with ChunkTransaction(self._ledger.database, held.token) as transaction:
-            with watch.time_limit(timeout, may_exit=self._disposable):
+            with watch.time_limit(entry.time_limit(held.number), may_exit=self._disposable):
                 outcome = work.do(entry, held, transaction.connection)
             connection = transaction.connection()
             following = []
@@ -167,8 +166,7 @@ class Runner:
         return self._dispatcher.issue(connection, entry) if entry.limits.max_in_flight else []
 
     def _renewer(self, entry: Entry, held: Claim) -> Callable[[], None]:
-        timeout = entry.limits.chunk_timeout if held.number >= 0 else None
-        deadline = time.monotonic() + (timeout or float("inf"))
+        deadline = time.monotonic() + (entry.time_limit(held.number) or float("inf"))
 
         def renew() -> None:
             # In a pool of threads a hang cannot be interrupted; it loses its lease instead.

@@ -3,7 +3,7 @@
 import contextlib
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import sqlalchemy as sa
@@ -70,6 +70,20 @@ def _server_engine(url: sa.URL, driver: str, defaults: dict[str, Any]) -> sa.Eng
     return engine
 
 
+def _stop_after_rollback(engine: sa.Engine, undid_all: Callable[[Any, Any], bool]) -> sa.Engine:
+    """Some errors undo the whole transaction. A handler that catches one must not go on to its done mark."""
+
+    @sa.event.listens_for(engine, "handle_error")
+    def invalidate(context: sa.engine.ExceptionContext) -> None:
+        connection = context.connection
+        if connection is None or connection.closed or connection.invalidated or context.is_disconnect:
+            return
+        if undid_all(context.original_exception, connection.connection.driver_connection):
+            context.is_disconnect, context.invalidate_pool_on_disconnect = True, False
+
+    return engine
+
+
 class PostgreSQL(Dialect):
     extra = "postgres"
     _EXCLUSIVE_KEY = int.from_bytes(b"bridge")
@@ -106,6 +120,7 @@ class PostgreSQL(Dialect):
 
 class MariaDB(Dialect):
     extra = "mariadb"
+    _UNDO_ALL = ((1206,), (1213,))  # too many locks, and a deadlock
 
     def create_engine(self, url: sa.URL) -> sa.Engine:
         defaults = {
@@ -114,7 +129,8 @@ class MariaDB(Dialect):
             # Without strict mode the server cuts values short and only warns.
             "init_command": "SET sql_mode = CONCAT(@@sql_mode, ',STRICT_ALL_TABLES')",
         }
-        return _server_engine(url, "mysql+pymysql", defaults)
+        engine = _server_engine(url, "mysql+pymysql", defaults)
+        return _stop_after_rollback(engine, lambda error, _: error.args[:1] in self._UNDO_ALL)
 
     @contextlib.contextmanager
     def _named_lock(self, connection: sa.Connection, name: str) -> Iterator[None]:
@@ -180,7 +196,7 @@ class SQLite(Dialect):
             reading = connection.get_execution_options().get("bridge_reading")
             connection.exec_driver_sql("BEGIN" if reading else "BEGIN IMMEDIATE")
 
-        return engine
+        return _stop_after_rollback(engine, lambda _, driver: not driver.in_transaction)
 
 
 DIALECTS: dict[str, Dialect] = {"sqlite": SQLite(), "postgresql": PostgreSQL(), "mariadb": MariaDB()}

@@ -73,6 +73,10 @@ class Entry:
     def own_chunks(self) -> sa.ColumnElement[bool]:
         return chunks.c.import_id == self.id
 
+    def time_limit(self, number: int) -> float | None:
+        """A closing step has none: publishing takes as long as many chunks."""
+        return self.limits.chunk_timeout if number >= 0 else None
+
     def update(self, connection: sa.Connection, **changes: Any) -> None:
         """Change the row, and this copy of it."""
         vars(self).update((name, value) for name, value in changes.items() if name in vars(self))
