@@ -67,7 +67,8 @@ def _convert(text: str, rules: Rules, version: int | None, folders: Sequence[Pat
 def _has_work(survey: Survey) -> bool:
     """Whether the file makes a DAG or a task, or a custom rule applies to it."""
     for use in survey.uses:
-        makes = use.kind == "workflow" or (use.call is not None and (use.kind == "Workflow" or use.is_task))
+        is_dag = use.kind in ("workflow", "Workflow") and not survey.source.in_annotation(use.node)
+        makes = is_dag or (use.call is not None and use.is_task)
         if (use.rule and (makes or use.rule.is_custom)) or (is_asset_dag(use) and not survey.is_converted):
             return True
         # What another package or module makes while the file loads may well be a DAG.

@@ -85,7 +85,9 @@ class Imports:
             if self._source.in_annotation(use.node):
                 self._plan.replacements[use.node] = "object"
                 return
-            if use.kind in KINDS or isinstance(parent, ast.ClassDef):
+            if use.kind not in KINDS:
+                self._plan.report(use.node, "what a subclass or an indirect use makes cannot be checked")
+            else:
                 how = (
                     "mapping" if getattr(parent, "attr", "") == "partial" else "a subclass or an indirect use"
                 )

@@ -21,7 +21,8 @@ def all_arguments(survey: Survey, use: Use) -> dict[str, ast.expr]:
                     keyword, "the arguments behind ** cannot be checked without running the file"
                 )
             for key, value in (entries or {}).items():
-                if key in use.edit.rename and not (use.is_task and key in ("task_id", "dag")):
+                understood = use.kind in ("Workflow", "workflow") and key != "timetable"
+                if key in use.edit.rename and not (understood or (use.is_task and key in ("task_id", "dag"))):
                     survey.plan.report(keyword, f"rename the key {key} behind ** to {use.edit.rename[key]}")
                 found[use.edit.rename.get(key, key)] = value
     return found

@@ -57,7 +57,8 @@ class Tasks:
                 call, f"no rule converts the operator {ast.unparse(call.func)}: its task will fail"
             )
             return True
-        if self._survey.source.qualified(call.func) and head(call) not in self._survey.by_root:
+        name = self._survey.source.qualified(call.func)
+        if name not in ("", "builtins.dict") and head(call) not in self._survey.by_root:
             self._plan.report(
                 call, f"what {ast.unparse(call.func)} makes cannot be checked: it is in another file"
             )
@@ -243,6 +244,10 @@ class Tasks:
                 self._plan.report(use.call, f"the rule {use.rule.name} must replace task_id by name")
             return
         texts = [text for node in given.values() for _, text in self._texts.strings(node)]
+        if from_sdk and any(text.endswith((".sh", ".zsh", ".sql")) for text in texts):
+            self._plan.report(
+                use.call, "the SDK takes text that ends in .sh or .sql for the name of a resource"
+            )
         use.adopt = (
             bool(given.keys() & arguments.EVERY_TASK - {"name", "workflow"})
             or any("{{" in text for text in texts)

@@ -240,17 +240,24 @@ class Values:
                 given = [getattr(parent, field, None) for field in ("value", "iter", "context_expr")]
                 return [parent] if isinstance(parent, ast.Tuple) else [one for one in given if one]
             case ast.arg():
-                function = self.source.parent[self.source.parent[node]]
-                uses = (
-                    self.source.loads(self.source.key(function)) if isinstance(function, Definition) else []
-                )
-                calls = [call for use in uses if isinstance(call := self.source.parent[use], ast.Call)]
-                return self.passed(node) or [part for call in calls for part in (*call.args, *call.keywords)]
+                return self.passed(node) or self._perhaps_passed(node)
             case ast.Subscript(slice=ast.Constant()) if (origins := self.origins(node)) != [node]:
                 return origins
             case ast.Expr(ast.Constant()):
                 return []
         return list(ast.iter_child_nodes(node))
+
+    def _perhaps_passed(self, parameter: ast.arg) -> list[ast.AST]:
+        """The arguments of every call that mentions the function, or its class, by name."""
+        function = self.source.parent[self.source.parent[parameter]]
+        names = {one.name for one in (function, self.source.scope[function]) if isinstance(one, Definition)}
+        found: list[ast.AST] = [*defaults(function).values()] if isinstance(function, Function) else []
+        for call in self.source.nodes:
+            if isinstance(call, ast.Call) and any(
+                getattr(part, "id", getattr(part, "attr", None)) in names for part in ast.walk(call.func)
+            ):
+                found += [*call.args, *call.keywords]
+        return found
 
     def text(self, node: ast.AST) -> str | None:
         """A string as written, with a word in each hole that cannot be filled."""

@@ -12,6 +12,7 @@ from bridge.dolphin.macros import is_parameter
 from bridge.dolphin.problem import Unconvertible
 
 log = logging.getLogger("fanout migrate")
+_RENAMED = {"start_date": "start_time", "end_date": "end_time", "dagrun_timeout": "timeout"}
 _unsubmitted: list["Workflow"] = []
 _open: list["Workflow"] = []
 
@@ -29,10 +30,10 @@ def as_dict(value: object) -> dict[str, Any]:
 class Workflow(sdk.Workflow):
     def __init__(
         self,
-        name: str,
+        name: str = "",
         description: str | None = None,
         *_: Any,
-        schedule: str | None = None,
+        schedule: Any = None,
         airflow_schedule: object = None,
         airflow_version: int = 2,
         default_args: Mapping[str, Any] | None = None,
@@ -40,6 +41,11 @@ class Workflow(sdk.Workflow):
         max_active_runs: int | None = None,
         **options: Any,
     ) -> None:
+        # Arguments that came through ** or a subclass still have Airflow's names and values.
+        name, param = options.pop("dag_id", name), options.pop("params", param)
+        options = {_RENAMED.get(key, key): value for key, value in options.items()}
+        if not (isinstance(schedule, str) and len(schedule.split()) == 7):
+            schedule, airflow_schedule = None, options.pop("schedule_interval", schedule or airflow_schedule)
         self.airflow_version = airflow_version
         self.default_args = as_dict(default_args)
         self.params = as_dict(param) | as_dict(self.default_args.pop("params", None))

@@ -237,6 +237,35 @@ def test_what_else_is_reported(code, words):
     )
 
 
+@pytest.mark.parametrize(
+    ("opening", "state"),
+    [
+        ("KW = dict(dag_id='d', schedule='@daily')\nwith DAG(**KW):", "converted"),
+        ("KW = {'schedule_interval': '0 0 * * *'}\nwith DAG('d', **KW):", "converted"),
+        ("Other = DAG\nwith Other('d', schedule='@daily'):", "partial"),
+        ("class Mine(DAG): pass\nwith Mine(dag_id='d', schedule_interval='@daily'):", "partial"),
+    ],
+)
+def test_arguments_that_reach_a_dag_indirectly(opening, state):
+    sent = migrate(f"{HEAD}{opening}\n    E(task_id='a')", state).workflows["d"]
+    assert (sent.schedule["crontab"], list(sent.tasks)) == ("0 0 0 * * ? *", ["a"])
+
+
+@pytest.mark.parametrize(
+    "call", ["Maker().step('{{ run_id }}')", "group.override(group_id='g')('{{ run_id }}')"]
+)
+def test_a_macro_is_found_through_methods_and_overrides(call):
+    makers = """
+class Maker:
+    def step(self, text): BashOperator(task_id="a", bash_command=text)
+
+@task_group
+def group(text): BashOperator(task_id="b", bash_command=text)
+"""
+    done = migrate(f"{HEAD}{makers}with DAG('d', schedule=None):\n    {call}", "partial")
+    assert done.said("run_id") == [call]
+
+
 def test_a_dag_from_another_modules_factory_is_not_skipped():
     Path("factory.py").write_text("from airflow import DAG\n")
     assert migrate("from factory import build\nbuild('d')", "partial").said("factory.build") == ["build('d')"]
