@@ -59,7 +59,19 @@ KINDS = {
     ),
 }
 DURATIONS = _words("retry_delay execution_timeout")
-EVERY_TASK = DURATIONS | _words("name task_id workflow dag task_group retries params default_args")
+EVERY_TASK = DURATIONS | _words(
+    "name task_id workflow dag task_group retries params default_args template_files"
+)
+# A workflow also takes Airflow's names, since the keys behind ** cannot be renamed in the text.
+DAG_SPELLINGS = {
+    "dag_id": "name",
+    "schedule_interval": "airflow_schedule",
+    "timetable": "airflow_schedule",
+    "start_date": "start_time",
+    "end_date": "end_time",
+    "params": "param",
+    "dagrun_timeout": "timeout",
+}
 # These change only how Airflow shows a task, or matter only together with one that is reported.
 IDLE = _words(
     "owner doc doc_md doc_rst doc_json doc_yaml task_display_name ui_color ui_fgcolor do_xcom_push xcom_push "

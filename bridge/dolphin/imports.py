@@ -94,7 +94,7 @@ class Imports:
                 self._plan.report(
                     use.node, f"{how} of {ast.unparse(use.node)} is not converted: its tasks will fail"
                 )
-                self._plan.replacements[use.node] = self._stand_in_code(use.name, use.alias)
+                self._plan.replacements[use.node] = self.stand_in_code(use.name, use.alias)
                 return
         statement = self._source.statement(use.alias)
         same = use.node is use.root and (use.alias.asname or use.root.id == use.dest.rpartition(".")[2])
@@ -113,7 +113,7 @@ class Imports:
             self._plan.replacements[use.node] = "object"
             return
         if use.alias.name == "*" and self._stands_in:
-            self._plan.replacements[use.node] = self._stand_in_code(use.name, use.alias)
+            self._plan.replacements[use.node] = self.stand_in_code(use.name, use.alias)
         else:
             self._unconverted[use.alias] = None
         if use.is_task:
@@ -123,7 +123,7 @@ class Imports:
         elif not in_annotation:
             self._plan.report(use.node, f"{use.name} is not converted")
 
-    def _stand_in_code(self, name: str, alias: ast.alias) -> str:
+    def stand_in_code(self, name: str, alias: ast.alias) -> str:
         return f"{self.helper('Unconverted', alias)}({json.dumps(name)})"
 
     def _write(self) -> None:
@@ -136,7 +136,7 @@ class Imports:
         }
         standing = self._unconverted if self._stands_in else {}
         stand_ins = {
-            alias: f"{bound_name(alias)} = {self._stand_in_code(self._source.imported(alias), alias)}"
+            alias: f"{bound_name(alias)} = {self.stand_in_code(self._source.imported(alias), alias)}"
             for alias in standing
         }
         dropped = (self._replaced - in_use - self._unconverted.keys()) | stand_ins.keys()

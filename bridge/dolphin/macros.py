@@ -48,6 +48,7 @@ class Templates:
     variables: dict[str, Any] = field(default_factory=dict)
     uses_dates: bool = False
     uses_version: bool = False
+    prints_moment: bool = False
 
     def render(self, text: str, place: Place = "plain") -> str:
         pieces = re.split(r"\{\{(.*?)\}\}", text, flags=re.DOTALL)
@@ -133,9 +134,9 @@ class Templates:
                 wanted = str(ast.literal_eval(after))
                 if form == ast.literal_eval(before) and not re.search("%[HMS]", wanted):
                     return span, wanted
-        return self._moment(
-            node
-        ), "%Y-%m-%dT%H:%M:%S+00:00" if self.version == 1 else "%Y-%m-%d %H:%M:%S+00:00"
+        moment_after = self._moment(node)
+        self.prints_moment = True
+        return moment_after, _FORMATS["ts"] if self.version == 1 else "%Y-%m-%d %H:%M:%S+00:00"
 
     def _moment(self, node: ast.expr) -> Span:
         match node:

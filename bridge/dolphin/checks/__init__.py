@@ -2,7 +2,8 @@
 
 from bridge.dolphin.checks.dags import Dags
 from bridge.dolphin.checks.hooks import check_hooks
-from bridge.dolphin.checks.objects import check_attributes
+from bridge.dolphin.checks.loading import check_environment, switch_off_main
+from bridge.dolphin.checks.objects import check_attributes, check_labels
 from bridge.dolphin.checks.tasks import Tasks
 from bridge.dolphin.checks.variables import check_variables
 from bridge.dolphin.imports import Imports
@@ -14,7 +15,11 @@ def plan_changes(survey: Survey, version: int | None) -> None:
     dags = Dags(survey, version)
     tasks = Tasks(survey, dags, imports)
     tasks.check()
-    check_variables(survey, tasks)
+    check_variables(survey, dags, tasks)
+    check_environment(survey, tasks.functions)
+    if dags.all:
+        switch_off_main(survey)
     check_hooks(survey)
-    check_attributes(survey, dags, tasks)
+    check_attributes(survey, dags, tasks, imports)
+    check_labels(survey, tasks)
     imports.plan()

@@ -4,9 +4,10 @@ import ast
 import json
 import re
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 from bridge.dolphin import arguments, cron
+from bridge.dolphin.checks.loading import is_run_by_hand
 from bridge.dolphin.checks.options import all_arguments, check_duration, check_options, known_dict
 from bridge.dolphin.plan import SUFFIX
 from bridge.dolphin.problem import Unconvertible
@@ -63,7 +64,11 @@ class Dags:
             origins = [origin for one in opened if one for origin in self._values.origins(one)]
             if found := [dag for dag in self.all if dag.use.call in origins or dag.function is place]:
                 return found
-        if self.all and not named and not any(isinstance(one, Function) for one in ancestors):
+        # A function may be called inside a DAG's block, if the file has one.
+        source = self._survey.source
+        opens = any(isinstance(one, ast.With) for one in source.nodes) or any(d.function for d in self.all)
+        may_be_inside = any(isinstance(one, Function) for one in ancestors) and (opens or len(self.all) == 1)
+        if self.all and not named and not may_be_inside:
             self._plan.report(
                 node, "the task is made outside any DAG, so it joins the last one made: give it dag="
             )
@@ -116,7 +121,11 @@ class Dags:
 
     def _check_is_made(self, use: Use, scope: ast.AST) -> None:
         source = self._survey.source
-        if isinstance(scope, ast.FunctionDef) and not source.loads(source.key(scope)):
+        if is_run_by_hand(source, use.node):
+            self._plan.report(use.node, "Airflow never made this DAG, so it is not submitted")
+        elif isinstance(scope, ast.FunctionDef) and all(
+            is_run_by_hand(source, one) for one in source.mentions(scope)
+        ):
             self._plan.report(
                 use.node, f"this file never calls {scope.name}, so it does not submit its workflow"
             )
@@ -124,6 +133,9 @@ class Dags:
     def _schedule(self, dag: Dag, given: dict[str, ast.expr]) -> None:
         use, node = dag.use, given.get("schedule")
         where = node or use.node
+        spread = [one.value for one in use.call.keywords if not one.arg] if use.call else []
+        if node is None and any(self._values.entries(one) is None for one in spread):
+            return  # It may be behind **, which has its finding.
         if node is None and self.version is None:
             self._plan.report(where, f"a DAG without a schedule is daily or manual: that {ASK_VERSION}")
         schedules = (
@@ -151,7 +163,13 @@ class Dags:
             self._plan.report(
                 begin or where, "the time zone of start_date cannot be known without running the file"
             )
-        if len(set(quartz)) == 1 and (node is None or "schedule" in use.args):
+        if any(quartz):
+            self._check_dates(dag, given)
+        # A variable stays in charge of the schedule, which is then converted when it is submitted.
+        source = self._survey.source
+        names = [one for one in ast.walk(node) if isinstance(one, ast.Name)] if node else []
+        is_written_out = "schedule" in use.args and all(map(source.qualified, names))
+        if len(set(quartz)) == 1 and (node is None or is_written_out):
             code = json.dumps(quartz[0]) if quartz[0] else "None"
         if node is not None and code is None:
             spelled = (
@@ -169,6 +187,16 @@ class Dags:
         if any(quartz):
             use.edit.add["online_schedule"] = "False"
             self._compare_firings(dag, given, where, fixed)
+
+    def _check_dates(self, dag: Dag, given: dict[str, ast.expr]) -> None:
+        for name, key in (("start_date", "start_time"), ("end_date", "end_time")):
+            node = given.get(key) or dag.defaults.get(name)
+            if node and any(isinstance(one, str) for one in self._values.constants(node)):
+                self._plan.report(node, f"{name} converts only as a datetime: it is ignored")
+        if "start_time" in given and "start_date" in dag.defaults and self.version != 3:
+            own, inherited = map(self._values.constant, (given["start_time"], dag.defaults["start_date"]))
+            if getattr(own, "tzinfo", UTC) is None and getattr(inherited, "tzinfo", None):
+                self._plan.report(given["start_time"], "give start_date the time zone of default_args")
 
     def _compare_firings(
         self, dag: Dag, given: dict[str, ast.expr], where: ast.expr, start: datetime | None

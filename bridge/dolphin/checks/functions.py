@@ -1,6 +1,7 @@
 """Whether a task's function can run as a script of its own."""
 
 import ast
+import re
 import sys
 from collections.abc import Collection
 
@@ -9,7 +10,7 @@ from bridge.dolphin.checks.texts import Texts
 from bridge.dolphin.macros import MOMENTS, Templates
 from bridge.dolphin.problem import Unconvertible
 from bridge.dolphin.reading.context import context_keys
-from bridge.dolphin.reading.slicing import Slicer
+from bridge.dolphin.reading.slicing import Slice, Slicer
 from bridge.dolphin.reading.source import Definition, Function, Key, head
 from bridge.dolphin.survey import Survey
 
@@ -20,6 +21,7 @@ class Functions:
         self._source = survey.source
         self._texts = texts
         self.slicer = Slicer(survey.source, self._is_graph)
+        self.cuts: list[Slice] = []
         # The functions that workers run, and the variables that reach them as values.
         self.sent: set[ast.AST] = set()
         self.frozen: set[Key] = set()
@@ -72,6 +74,7 @@ class Functions:
                     made, f"{made.name} hides the function under it: use functools.wraps"
                 )
         cut = self.slicer.cut(function)
+        self.cuts.append(cut)
         self.sent |= {node for node in cut.nodes if isinstance(node, Function | ast.ClassDef)}
         self.frozen |= cut.values.keys()
         for value in (*cut.values.values(), *cut.default_values.values()):
@@ -79,6 +82,8 @@ class Functions:
         for part in (part for node in cut.nodes for part in ast.walk(node)):
             if isinstance(part, ast.Constant) and isinstance(part.value, str):
                 templates.check_literal(part.value)
+                if re.fullmatch(r"AIRFLOW_(HOME|CTX_\w+|_\w+)", part.value):
+                    self._survey.plan.report(part, f"only Airflow sets {part.value}")
             elif isinstance(part, ast.alias):
                 name = self._source.imported(part)
                 if name.startswith(".") or self._survey.own_module(name):

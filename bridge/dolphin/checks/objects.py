@@ -5,6 +5,7 @@ import ast
 from bridge.dolphin import arguments
 from bridge.dolphin.checks.dags import Dags
 from bridge.dolphin.checks.tasks import Tasks
+from bridge.dolphin.imports import Imports
 from bridge.dolphin.survey import Survey
 
 _READABLE = {
@@ -17,8 +18,15 @@ _READABLE = {
     "task",
     "test",
     "cli",
+    "task_ids",
+    "upstream_task_ids",
+    "downstream_task_ids",
 }
 _SETTINGS = arguments.LOST | arguments.DURATIONS | {"retries", "schedule_interval", "catchup"}
+# These work, but give tasks that cannot be followed.
+_TASK_LISTS = ("tasks", "task_dict", "roots", "leaves", "upstream_list", "downstream_list")
+# Reading one of these raises nothing, so it needs no stand-in for the file to run.
+_PRESENT = ("expand", "expand_kwargs", "map", "params", "default_args", "add_task", "add_tasks", "add")
 _REASONS = {
     "as_setup": "a setup becomes an ordinary task",
     "as_teardown": "a teardown becomes an ordinary task, which runs only after success",
@@ -26,7 +34,19 @@ _REASONS = {
 }
 
 
-def check_attributes(survey: Survey, dags: Dags, tasks: Tasks) -> None:
+def check_labels(survey: Survey, tasks: Tasks) -> None:
+    source = survey.source
+    for use in survey.of("Label") if survey.of("Group", "task_group") else ():
+        parts = survey.values.ingredients(source.statement(use.node), tasks.calls.__contains__)
+        blocks = {
+            next((one for one in source.ancestors(call) if isinstance(one, ast.With | ast.FunctionDef)), None)
+            for call in tasks.calls.intersection(parts)
+        }
+        if len(blocks) > 1:
+            survey.plan.report(use.node, "a label that leaves a group links the whole group in Airflow")
+
+
+def check_attributes(survey: Survey, dags: Dags, tasks: Tasks, imports: Imports) -> None:
     made = tasks.calls | {use.call for use in survey.of("Workflow", "Group") if use.call}
     builders = {dag.function for dag in dags.all}
     bodies = tasks.functions.sent | {flow.function for flow in tasks.flows}
@@ -36,6 +56,10 @@ def check_attributes(survey: Survey, dags: Dags, tasks: Tasks) -> None:
         return node in made or not builders.isdisjoint(called)
 
     for node in survey.source.nodes:
+        match node:
+            case ast.Call(ast.Name("setattr"), [target, *_]):
+                if any(map(is_made, survey.values.ingredients(target, is_made))):
+                    survey.plan.report(node, "setting an attribute afterwards is not converted")
         if not isinstance(node, ast.Attribute) or not bodies.isdisjoint(survey.source.ancestors(node)):
             continue
         is_set = isinstance(node.ctx, ast.Store)
@@ -43,9 +67,17 @@ def check_attributes(survey: Survey, dags: Dags, tasks: Tasks) -> None:
             continue
         # A change is looked for more widely, since it would pass unseen, where a wrong read raises.
         changes = is_set or node.attr in _REASONS
-        candidates = (
+        candidates = list(
             survey.values.ingredients(node.value, is_made) if changes else survey.values.origins(node.value)
         )
-        if any(map(is_made, candidates)) or (is_set and node.attr in _SETTINGS):
+        if node.attr in _TASK_LISTS and not is_set and any(map(is_made, candidates)):
+            survey.plan.report(node, f"what is done with .{node.attr} cannot be checked")
+            if node.attr == "tasks":
+                survey.plan.attributes[node] = "task_list"
+        elif any(map(is_made, candidates)) or (is_set and node.attr in _SETTINGS):
             what = f"setting {node.attr} afterwards" if is_set else f".{node.attr}"
             survey.plan.report(node, _REASONS.get(node.attr, f"{what} is not converted"))
+            is_missing = not is_set and node.attr not in (*_REASONS, *_PRESENT)
+            if is_missing and isinstance(node.value, ast.Name) and dags.all:
+                stand_in = imports.stand_in_code(ast.unparse(node), dags.all[0].use.alias)
+                survey.plan.replacements[node] = stand_in

@@ -21,8 +21,9 @@ def all_arguments(survey: Survey, use: Use) -> dict[str, ast.expr]:
                     keyword, "the arguments behind ** cannot be checked without running the file"
                 )
             for key, value in (entries or {}).items():
-                understood = use.kind in ("Workflow", "workflow") and key != "timetable"
-                if key in use.edit.rename and not (understood or (use.is_task and key in ("task_id", "dag"))):
+                is_dag = use.kind in ("Workflow", "workflow")
+                understood = arguments.DAG_SPELLINGS if is_dag else ("task_id", "dag") if use.is_task else ()
+                if key in use.edit.rename and key not in understood:
                     survey.plan.report(keyword, f"rename the key {key} behind ** to {use.edit.rename[key]}")
                 found[use.edit.rename.get(key, key)] = value
     return found

@@ -47,6 +47,8 @@ class Tasks:
             if isinstance(node, ast.Call) and self._makes_unconverted_task(node)
         } | {use.call for use in survey.uses if use.call and use.is_task}
         self._texts = Texts(survey, self.calls)
+        # Each `var.value` of a template: its task, key and default.
+        self.variables: list[tuple[ast.AST, str, object]] = []
         self.functions = Functions(survey, self._texts)
 
     def _makes_unconverted_task(self, call: ast.Call) -> bool:
@@ -93,7 +95,10 @@ class Tasks:
             for old, new in use.edit.rename.items():
                 if old in inherited and new not in merged:
                     merged[new] = inherited[old]
-                    use.edit.add[new] = f"{self._imports.helper('Inherited', use.alias)}({json.dumps(old)})"
+                    # Another DAG of the file may have no such entry.
+                    usual = use.rule.add.get(new) if use.rule and len(self._dags.all) > 1 else None
+                    code = ", ".join(filter(None, [json.dumps(old), usual]))
+                    use.edit.add[new] = f"{self._imports.helper('Inherited', use.alias)}({code})"
             self._check_values(kind, merged, templates)
             checks: dict[str, Callable[[Use, _Arguments, Templates], None]] = {
                 "Shell": self._shell,
@@ -120,8 +125,11 @@ class Tasks:
                 shared = {key: self._values.constant(node) for key, node in dag.params.items()} if dag else {}
                 templates = Templates(self._dags.version, period, params=shared, task_params=params)
                 yield dag, templates
+                self.variables += [(call, *pair) for pair in templates.variables.items()]
                 if templates.uses_version and self._dags.version is None:
                     self._plan.report(call, f"which date its macros give {ASK_VERSION}")
+                if templates.prints_moment and self._dags.version not in (1, 3):
+                    self._plan.report(call, "releases of Airflow 2 print a bare date differently: add | ts")
                 if templates.uses_dates and dag and dag.zone != "UTC":
                     self._plan.report(
                         call, f"Airflow gives dates in UTC, and DolphinScheduler may not under {dag.zone}"
@@ -138,20 +146,20 @@ class Tasks:
                 self._plan.report(given[name], f"{name} cannot hold a template: the task will fail")
 
     def _shell(self, use: Use, given: _Arguments, templates: Templates) -> None:
-        for line, text in self._bodies(given.get("command"), templates, "Shell"):
+        for line, text in self._bodies(use, given.get("command"), templates):
             try:
                 arguments.check_command(text)
             except Unconvertible as problem:
                 raise Unconvertible(str(problem), line) from None
 
     def _sql(self, use: Use, given: _Arguments, templates: Templates) -> None:
-        self._bodies(given.get("sql"), templates, "Sql")
+        self._bodies(use, given.get("sql"), templates)
         if "datasource_name" not in {*given, *use.edit.add}:
             raise Unconvertible("it names no connection")
 
-    def _bodies(self, value: ast.expr | None, templates: Templates, kind: str) -> list[tuple[int, str]]:
+    def _bodies(self, use: Use, value: ast.expr | None, templates: Templates) -> list[tuple[int, str]]:
         """The texts of a command or of SQL. A file that Airflow would read is written into the result."""
-        found = []
+        found, files = [], {}
         for node, text in self._texts.strings(value) if value else ():
             assert isinstance(node, ast.expr)
             assert value is not None
@@ -159,9 +167,13 @@ class Tasks:
                 one for origin in self._values.origins(value) for one in getattr(origin, "elts", [origin])
             ]
             if node in whole and arguments.is_template_file(text):
-                text = self._template_file(node, text)
-                templates.render(text, arguments.KINDS[kind].place)
-                self._plan.replacements[node] = _string_code(text)
+                name, text = text, self._template_file(node, text)
+                templates.render(text, arguments.KINDS[use.kind].place)
+                if node in getattr(value, "elts", [value]):
+                    self._plan.replacements[node] = _string_code(text)
+                else:  # The name may serve for more, such as the task's id.
+                    files[name] = f"{json.dumps(name, ensure_ascii=False)}: {_string_code(text)}"
+                    use.edit.add["template_files"] = f"{{{', '.join(map(files.__getitem__, sorted(files)))}}}"
             elif re.search(r"\.(sh|bash|sql|hql)$", text) and node not in whole and " " not in text:
                 self._plan.report(node, f"if {text!r} ends the name of a template file, that is not read")
             found.append((node.lineno, text))

@@ -37,6 +37,8 @@ class Texts:
         self._tasks = tasks
         self._opaque: set[ast.AST] = {use.call for use in survey.uses if use.call}
         self._opaque |= {survey.source.parent[use.node] for use in survey.of("Variable")}
+        live = survey.of("Workflow", "Group", "PostgresHook", "MySqlHook")
+        self._live = {use.call for use in live}
 
     def _stops(self, node: ast.AST) -> bool:
         is_id = isinstance(node, ast.Attribute) and node.attr in ("task_id", "dag_id")
@@ -82,6 +84,8 @@ class Texts:
                 and not _is_standard(name)
             ):
                 report(node, f"what comes from {name} cannot be checked without running the file")
+            elif as_code and node in self._live:
+                report(value, "a DAG, a group or a hook cannot be sent with a task: the task will fail")
             elif as_code and node not in self._opaque and self._is_object(node, name, called):
                 report(node, "only plain data can be sent with a task: it will fail if this is more")
 

@@ -1,12 +1,13 @@
 """Which parts of Airflow's context a task's function reads."""
 
 import ast
+import re
 from collections.abc import Collection
 
 from bridge.dolphin.macros import DATE_TEXTS, MOMENTS
 from bridge.dolphin.problem import Unconvertible
 from bridge.dolphin.reading.source import Function, Source
-from bridge.dolphin.reading.values import defaults
+from bridge.dolphin.reading.values import Values, defaults
 
 PROVIDED = (*DATE_TEXTS, *MOMENTS, "params", "templates_dict")
 _ONLY_IN_AIRFLOW = (
@@ -18,6 +19,9 @@ _ONLY_IN_AIRFLOW = (
 )
 # What a date from the context can do without pendulum.
 _DATETIME = {"strftime", "isoformat", "date", "year", "month", "day", "hour", "minute", "second", "weekday"}
+_PENDULUM = re.compile(
+    r"\.(subtract|add\(\w+=|to_\w+_string|in_timezone|in_tz|start_of|end_of|format\('[^']*(YY|MM|DD))"
+)
 
 
 def context_keys(source: Source, function: Function, positional: int, named: Collection[str]) -> set[str]:
@@ -60,3 +64,12 @@ def _check_moment(source: Source, function: Function, node: ast.arg | ast.expr) 
     for use in uses:
         if isinstance(read := source.parent[use], ast.Attribute) and read.attr not in _DATETIME:
             raise Unconvertible(f"dates arrive as plain datetimes: .{read.attr} is not converted", use.lineno)
+    # It may also travel: through arithmetic, or to another function.
+    for call in source.nodes:
+        if isinstance(call, ast.Call) and isinstance(read := call.func, ast.Attribute):
+            given = ", ".join(map(ast.unparse, [*call.args, *call.keywords]))
+            is_pendulum = _PENDULUM.match(f".{read.attr}({given}")
+            if is_pendulum and node in Values(source).ingredients(read.value, lambda _: False):
+                raise Unconvertible(
+                    f"dates arrive as plain datetimes: .{read.attr} is not converted", call.lineno
+                )

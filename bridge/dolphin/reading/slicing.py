@@ -122,6 +122,8 @@ class Slicer:
         if found.keys.setdefault(name.id, key) != key:
             raise Unconvertible(f"the function needs two variables that are named {name.id}", name.lineno)
         bindings = self.source.bindings(key)
+        if name.id in ("globals", "eval", "exec") and not bindings:
+            raise Unconvertible(f"what the function reaches through {name.id} cannot be known", name.lineno)
         if any(
             self.is_graph_decorator(one) for node in bindings for one in getattr(node, "decorator_list", ())
         ):
@@ -143,14 +145,25 @@ class Slicer:
         else:
             found.values[key] = name
 
+    def _is_in_task(self, node: ast.AST) -> bool:
+        """Calling a function under `@task` makes a task, and does not run it."""
+        callees = [
+            getattr(one, "func", one)
+            for above in self.source.ancestors(node)
+            for one in getattr(above, "decorator_list", ())
+        ]
+        return any(self.source.qualified(one).endswith((".task", ".task.python")) for one in callees)
+
     def _take_callers(self, function: Definition, found: Slice, seen: set[ast.AST]) -> None:
-        """A function that fills a global matters if the file calls it while it loads."""
+        """A function that fills a global matters if the file calls it or decorates with it on loading."""
         seen.add(function)
         for name in self.source.loads(self.source.key(function)):
             call, unit = self.source.parent[name], self._unit(name)
-            if not isinstance(call, ast.Call) or call.func is not name or unit is None or unit in seen:
+            decorates = any(head(one) is name for one in getattr(unit, "decorator_list", ()))
+            is_called = isinstance(call, ast.Call) and call.func is name
+            if not (is_called or decorates) or unit is None or unit in seen or self._is_in_task(name):
                 continue
-            if isinstance(unit, Definition):
+            if isinstance(unit, Definition) and not decorates:
                 self._take_callers(unit, found, seen)
             elif unit in self._graph_units:
                 raise Unconvertible(f"{name.id} changes a global while the graph is built", name.lineno)

@@ -19,12 +19,16 @@ class Source:
         self.parent: dict[ast.AST, ast.AST] = {}
         self.scope: dict[ast.AST, ast.AST] = {}
         self._bound: dict[Key, list[ast.AST]] = defaultdict(list)
+        self._mutations: dict[Key, list[ast.stmt]] = {}
         self._outer: set[Key] = set()
         self._index(self.tree, self.tree)
         for key in self._outer:
             self._bound[self._find(*key)] += self._bound.pop(key, [])
         self._loads: dict[Key, list[ast.Name]] = defaultdict(list)
+        self._attributes: dict[str, list[ast.Attribute]] = defaultdict(list)
         for node in self.nodes:
+            if isinstance(node, ast.Attribute):
+                self._attributes[node.attr].append(node)
             if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load):
                 self._loads[self.key(node)].append(node)
 
@@ -73,6 +77,27 @@ class Source:
     def loads(self, key: Key) -> list[ast.Name]:
         return self._loads.get(key, [])
 
+    def mentions(self, function: Function) -> list[ast.expr]:
+        """Where the file refers to a function. A method is known only by its name."""
+        owner = self.parent[function]
+        if isinstance(function, ast.Lambda):
+            names = [one for one in getattr(owner, "targets", ()) if isinstance(one, ast.Name)]
+            return [use for name in names for use in self.loads(self.key(name))] or [function]
+        if not isinstance(owner, ast.ClassDef):
+            return [*self.loads(self.key(function))]
+        if function.name == "__init__":
+            return [*self.loads(self.key(owner))]
+        return [*self._attributes[function.name]]
+
+    def fields(self, name: str) -> list[ast.AST]:
+        """Each value that the file gives to an attribute of this name, on any object or class."""
+        targets: list[ast.AST] = [one for one in self._attributes[name] if isinstance(one.ctx, ast.Store)]
+        for (scope, bound), nodes in self._bound.items():
+            targets += nodes if bound == name and isinstance(scope, ast.ClassDef) else []
+        statements = [self.parent[one] for one in targets]
+        assignments = (ast.Assign, ast.AnnAssign, ast.AugAssign)
+        return [one.value for one in statements if isinstance(one, assignments) and one.value]
+
     def reaching(self, name: ast.Name) -> list[ast.AST]:
         """The bindings that a name may have here: only the last, if that is sure to have run."""
         key = self.key(name)
@@ -95,7 +120,32 @@ class Source:
         return earlier[-1:] if sure and not isinstance(statement, ast.AugAssign) else found
 
     def mutations(self, key: Key) -> list[ast.stmt]:
-        """The statements that change a variable's value in place."""
+        """The statements that change a variable's value in place, under any name."""
+        if key not in self._mutations:
+            keys = [key]
+            for one in keys:
+                keys += {other for name in self.loads(one) for other in self._other_names(name)} - {*keys}
+            self._mutations[key] = [statement for one in keys for statement in self._changes(one)]
+        return self._mutations[key]
+
+    def _other_names(self, node: ast.expr) -> list[Key]:
+        """The variables that are given this value, or a part of it."""
+        match self.parent[node]:
+            case ast.Subscript(whole, ctx=ast.Load()) as part if whole is node:
+                return self._other_names(part)
+            case ast.Attribute(attr="values" | "items" | "get") as method:
+                call = self.parent[method]
+                return self._other_names(call) if isinstance(call, ast.Call) else []
+            case ast.Assign([ast.Name() as target]) | ast.For(target):
+                return [self.key(one) for one in ast.walk(target) if isinstance(one, ast.Name)]
+            case ast.Call(ast.Name() as callee, args) if node in args:
+                functions = [
+                    one for one in self.bindings(self.key(callee)) if isinstance(one, ast.FunctionDef)
+                ]
+                return [(one, arg.arg) for one in functions for arg in one.args.args[args.index(node) :][:1]]
+        return []
+
+    def _changes(self, key: Key) -> list[ast.stmt]:
         found = []
         for name in self.loads(key):
             node = self.parent[name]

@@ -76,11 +76,13 @@ class Values:
                 return [one for one in found if one] if all(found) else None
             case ast.Call(ast.Name() as name):
                 match self.source.reaching(name):
-                    case [ast.FunctionDef(decorator_list=[]) as function]:
-                        returns = [one for one in ast.walk(function) if isinstance(one, ast.Return)]
-                        return [
-                            one.value for one in returns if one.value and self.source.scope[one] is function
+                    case [ast.FunctionDef(decorator_list=[]) as function] if _always_leaves(function.body):
+                        given = [
+                            one.value
+                            for one in ast.walk(function)
+                            if isinstance(one, ast.Return) and self.source.scope[one] is function
                         ]
+                        return [one for one in given if one] if all(given) else None
         return None
 
     def _assigned(self, target: ast.AST, depth: int) -> list[ast.AST] | None:
@@ -120,11 +122,13 @@ class Values:
     def passed(self, parameter: ast.arg) -> list[ast.AST] | None:
         """What the file's own calls give for a parameter."""
         function = self.source.parent[self.source.parent[parameter]]
-        if not isinstance(function, ast.FunctionDef):
-            return None
+        assert isinstance(function, Function)
         positional = [*function.args.posonlyargs, *function.args.args]
+        decorators = map(ast.unparse, getattr(function, "decorator_list", ()))
+        if isinstance(self.source.parent[function], ast.ClassDef) and "staticmethod" not in decorators:
+            positional = positional[1:]
         found: list[ast.AST] = []
-        for name in self.source.loads(self.source.key(function)):
+        for name in self.source.mentions(function):
             call = self.source.parent[name]
             if not isinstance(call, ast.Call) or call.func is not name:
                 return None
@@ -205,6 +209,9 @@ class Values:
                     return "".join(map(known, parts))
                 case ast.FormattedValue(value, -1, None):
                     return str(known(value))
+                case ast.Call(ast.Attribute(moment, "add" | "subtract" as method), [], keywords):
+                    shift = dt.timedelta(**{str(k.arg): known(k.value) for k in keywords})
+                    return known(moment) + (shift if method == "add" else -shift)
                 case ast.Call(_, args, keywords):
                     for ending, construct in _CONSTRUCTORS.items():
                         if name == ending or (name.startswith("airflow.") and name.endswith(f".{ending}")):
@@ -241,6 +248,8 @@ class Values:
                 return [parent] if isinstance(parent, ast.Tuple) else [one for one in given if one]
             case ast.arg():
                 return self.passed(node) or self._perhaps_passed(node)
+            case ast.Attribute(owner, name, ast.Load()) if not self.source.qualified(node):
+                return [owner, *self.source.fields(name)]
             case ast.Subscript(slice=ast.Constant()) if (origins := self.origins(node)) != [node]:
                 return origins
             case ast.Expr(ast.Constant()):
@@ -252,6 +261,9 @@ class Values:
         function = self.source.parent[self.source.parent[parameter]]
         names = {one.name for one in (function, self.source.scope[function]) if isinstance(one, Definition)}
         found: list[ast.AST] = [*defaults(function).values()] if isinstance(function, Function) else []
+        for use in self.source.mentions(function) if isinstance(function, Function) else ():
+            if isinstance(call := self.source.parent[use], ast.Call):  # As in map(function, values).
+                found += [part for part in (*call.args, *call.keywords) if part is not use]
         for call in self.source.nodes:
             if isinstance(call, ast.Call) and any(
                 getattr(part, "id", getattr(part, "attr", None)) in names for part in ast.walk(call.func)
@@ -272,6 +284,18 @@ class Values:
         if isinstance(parent, ast.Attribute) and parent.attr == "format":
             return node.value.replace("{{", "{").replace("}}", "}")
         return node.value
+
+
+def _always_leaves(body: list[ast.stmt]) -> bool:
+    """Whether a function cannot run off its end, which would give None."""
+    match body[-1:]:
+        case [ast.If(body=yes, orelse=no)]:
+            return _always_leaves(yes) and _always_leaves(no)
+        case [ast.With(body=inner)]:
+            return _always_leaves(inner)
+        case [ast.Return() | ast.Raise()]:
+            return True
+    return False
 
 
 def _is_airflow_enum(name: str) -> bool:

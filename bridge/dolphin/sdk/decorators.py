@@ -9,10 +9,11 @@ from typing import Any, Self
 from bridge.dolphin.sdk.graph import Group
 from bridge.dolphin.sdk.operators import Python
 from bridge.dolphin.sdk.steps import Draft
-from bridge.dolphin.sdk.workflows import Workflow, as_dict
+from bridge.dolphin.sdk.workflows import Workflow, as_dict, respelled
 
 
 def workflow(function: Any = None, *args: Any, **options: Any) -> Any:
+    options = respelled(options)
     if not callable(function):
         return lambda decorated: workflow(decorated, *args, **{"name": function} | options)
 

@@ -15,11 +15,11 @@ class Linkable:
         """The tasks that an edge leaves from, or arrives at."""
         return [self]
 
-    def set_downstream(self, other: Any, *_: Any) -> None:
-        link(self, other)
+    def set_downstream(self, task_or_task_list: Any, edge_modifier: Any = None) -> None:
+        link(self, task_or_task_list)
 
-    def set_upstream(self, other: Any, *_: Any) -> None:
-        link(other, self)
+    def set_upstream(self, task_or_task_list: Any, edge_modifier: Any = None) -> None:
+        link(task_or_task_list, self)
 
     def __rshift__(self, other: Any) -> Any:
         link(self, other)
@@ -130,6 +130,14 @@ class Group(Linkable):
         self.problem: str | None = self.parent.problem if self.parent else None
         # An empty group hands on the edges that reach it.
         self._through = Label()
+
+    @property
+    def roots(self) -> list[Any]:
+        return outer_tasks(self.tasks, last=False)
+
+    @property
+    def leaves(self) -> list[Any]:
+        return outer_tasks(self.tasks, last=True)
 
     def add(self, task: Any) -> None:
         self.tasks.append(task)

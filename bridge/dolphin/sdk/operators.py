@@ -1,5 +1,6 @@
 """The tasks that Airflow's operators become. Each call returns a task of the SDK."""
 
+import functools
 import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
@@ -10,7 +11,7 @@ from pydolphinscheduler.tasks import dependent, http, python, shell, sql, sub_wo
 from bridge.dolphin import arguments
 from bridge.dolphin.problem import Unconvertible
 from bridge.dolphin.sdk.scripts import python_script
-from bridge.dolphin.sdk.steps import Draft
+from bridge.dolphin.sdk.steps import Draft, refusal
 
 _QUERY = re.compile(r"(\s|--[^\n]*\n|/\*.*?\*/|\()*(select|with|show|values|explain)\b", re.I | re.S)
 _WRITES = re.compile(r"\b(into|(?<!for )update|delete\s+from)\b", re.I)
@@ -68,9 +69,25 @@ def _not_a_file_name(text: str, kind: Any) -> str:
     return f"{text}\n" if text.endswith(tuple(kind.ext)) else text
 
 
+class _Script(python.Python):
+    """Written when it is submitted, since in Airflow a function sees the last value of each variable."""
+
+    write: Callable[[], str]
+
+    @property
+    def raw_script(self) -> str:
+        try:
+            return self.write()
+        except Unconvertible as problem:
+            return f"raise SystemExit({refusal(self.workflow, self.name, problem)!r})"
+
+
 @Operator
 def Python(draft: Draft, definition: Any = None, **call: Any) -> Any:
-    return python.Python(definition=python_script(draft, definition, **call), **draft.common)
+    write = functools.partial(python_script, draft, definition, **call)
+    task = _Script(definition=write(is_final=False), **draft.common)
+    task.write = write
+    return task
 
 
 @Operator

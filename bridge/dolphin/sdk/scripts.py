@@ -11,7 +11,7 @@ import linecache
 import pathlib
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import ItemsView, KeysView, Mapping, Sequence, ValuesView
 from types import FunctionType
 from typing import Any
 
@@ -34,7 +34,10 @@ def python_script(
     op_kwargs: Mapping[str, Any] | None = None,
     templates_dict: Mapping[str, Any] | None = None,
     provide_context: bool = False,
+    *,
+    is_final: bool = True,
 ) -> str:
+    """Unless `is_final`, the file is still running, and the variables that it fills are left out."""
     args, kwargs = draft.render(op_args, "quoted"), draft.render(op_kwargs or {}, "quoted")
     named = {key: literal(value) for key, value in kwargs.items()}
     inner = _undecorated(function)
@@ -42,7 +45,10 @@ def python_script(
         sys.stdlib_module_names
     ):
         slicer, node = _find(inner)
-        code = _definitions(draft, slicer, node, inner)
+        code = _definitions(draft, slicer, node, inner, is_final=is_final)
+        parameters = inspect.signature(function).parameters
+        if draft.templates.version != 1 and all(one.kind != one.VAR_KEYWORD for one in parameters.values()):
+            named = {key: code for key, code in named.items() if key in parameters}  # As Airflow does.
         if provide_context or draft.templates.version != 1:
             keys = context_keys(slicer.source, node, len(args), kwargs)
             named |= {key: _context(draft, key, templates_dict) for key in sorted(keys)}
@@ -102,15 +108,20 @@ def _find(function: FunctionType) -> tuple[Slicer, Function]:
     return slicer, found[0]
 
 
-def _definitions(draft: Draft, slicer: Slicer, node: Function, function: FunctionType) -> str:
+def _definitions(
+    draft: Draft, slicer: Slicer, node: Function, function: FunctionType, *, is_final: bool
+) -> str:
     source, cut = slicer.source, slicer.cut(node)
     cells = _cells(function, {})
-    lines = []
-    for scope, name in cut.values:
+    lines, again = [], []
+    for scope, name in cut.values if is_final else ():
         known = function.__globals__ if scope is source.tree else cells
         if name not in known:
-            raise Unconvertible(f"its function needs {name}, which has no value yet")
+            raise Unconvertible(f"its function needs {name}, which has no value")
         lines.append(f"{name} = {literal(known[name])}")
+        # A statement that is there for another name may also give this one its first value.
+        if any(not cut.nodes.isdisjoint(source.ancestors(one)) for one in source.bindings((scope, name))):
+            again.append(lines[-1])
     body: list[Any] = []
     for part in in_order(cut.nodes):
         if part is node:
@@ -122,7 +133,7 @@ def _definitions(draft: Draft, slicer: Slicer, node: Function, function: Functio
             body.append(copy.deepcopy(part))
     inliner = _Inliner()
     module = inliner.visit(ast.Module(body, []))
-    own = "\n".join([*lines, ast.unparse(module)])
+    own = "\n".join([*lines, ast.unparse(module), *again])
     draft.templates.check_literal(own)
     return "\n".join([*inliner.sources.values(), *_variables(module, inliner), own])
 
@@ -210,6 +221,8 @@ def literal(value: Any) -> str:
     if kind in (list, tuple, set, frozenset):
         items = f"[{', '.join(map(literal, value))}]"
         return items if kind is list else f"{kind.__name__}({items})"
+    if isinstance(value, KeysView | ValuesView | ItemsView):
+        return literal(list(value))
     if kind is float:
         return f"float({str(value)!r})"
     if (value is None or kind in (str, bytes, int, bool, range)) and LOST_VALUE not in repr(value):

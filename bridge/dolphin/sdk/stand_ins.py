@@ -27,7 +27,7 @@ class Unconverted(Linkable):
     def _itself(self, *_: Any) -> Self:
         return self
 
-    __getitem__ = __enter__ = __or__ = __ror__ = __and__ = __rand__ = _itself
+    __getitem__ = __setitem__ = __enter__ = __or__ = __ror__ = __and__ = __rand__ = _itself
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = _itself
 
     def __exit__(self, *_: object) -> None:

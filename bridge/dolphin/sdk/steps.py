@@ -33,12 +33,14 @@ class Inherited:
     """The entry of `default_args` under this key."""
 
     key: str
+    default: Any = None
 
 
 class Step(Linkable):
     """Mixed into each task of the SDK. It also stands for the task's result, which gives an edge."""
 
     name: str
+    code: int
     workflow: Any
     is_teardown = False
     __iter__ = None
@@ -46,6 +48,22 @@ class Step(Linkable):
     @property
     def task_id(self) -> str:
         return self.name
+
+    @property
+    def upstream_list(self) -> list[Any]:
+        return [task for task in self.workflow.task_list if self.code in task._downstream_task_codes]
+
+    @property
+    def downstream_list(self) -> list[Any]:
+        return [task for task in self.workflow.task_list if self.code in task._upstream_task_codes]
+
+    @property
+    def upstream_task_ids(self) -> set[str]:
+        return {task.name for task in self.upstream_list}
+
+    @property
+    def downstream_task_ids(self) -> set[str]:
+        return {task.name for task in self.downstream_list}
 
     def _itself(self, *_: Any, **__: Any) -> Self:
         return self
@@ -108,7 +126,7 @@ class Draft:
             raise Unconvertible(f"{self.workflow.name} has two tasks named {self.name}")
         self.defaults = (self.group or self.workflow).default_args | as_dict(options.get("default_args"))
         self.options = {
-            key: self.defaults.get(value.key) if isinstance(value, Inherited) else value
+            key: self.defaults.get(value.key, value.default) if isinstance(value, Inherited) else value
             for key, value in options.items()
         }
         self.templates = Templates(
@@ -127,7 +145,9 @@ class Draft:
             return type(value)(self.render(item, place) for item in value)
         if isinstance(value, str | Linkable) and LOST_VALUE in str(value):
             raise Unconvertible(f"it needs {str(value).partition(LOST_VALUE)[2].partition('>')[0]}")
-        return self.templates.render(value, place) if isinstance(value, str) else value
+        if isinstance(value, str):
+            return self.templates.render(self.options.get("template_files", {}).get(value, value), place)
+        return value
 
     @property
     def common(self) -> dict[str, Any]:
@@ -163,8 +183,7 @@ class Draft:
                 raise Unconvertible(self.group.problem)
             task = build(self)
         except Unconvertible as problem:
-            log.warning("%s.%s will fail when it runs: %s", self.workflow.name, self.name, problem)
-            message = f"TODO: {self.name} was not converted from Airflow: {problem}".replace("$", "")
+            message = refusal(self.workflow, self.name, problem)
             task = Shell(command=f"echo {shlex.quote(message)} >&2\nexit 1", **self.common)
         kind: Any = type(task)
         task.__class__ = _with_step(kind)
@@ -181,6 +200,12 @@ class Draft:
             raise Unconvertible(reason)
 
         return self.finish(refuse)
+
+
+def refusal(workflow: Any, name: str, problem: Unconvertible) -> str:
+    """Warn of a placeholder, and give what it says when it fails."""
+    log.warning("%s.%s will fail when it runs: %s", workflow.name, name, problem)
+    return f"TODO: {name} was not converted from Airflow: {problem}".replace("$", "")
 
 
 def _whole_minutes(duration: Any) -> int:

@@ -8,11 +8,11 @@ from typing import Any, Self
 from pydolphinscheduler.core import workflow as sdk
 
 from bridge.dolphin import cron
+from bridge.dolphin.arguments import DAG_SPELLINGS
 from bridge.dolphin.macros import is_parameter
 from bridge.dolphin.problem import Unconvertible
 
 log = logging.getLogger("fanout migrate")
-_RENAMED = {"start_date": "start_time", "end_date": "end_time", "dagrun_timeout": "timeout"}
 _unsubmitted: list["Workflow"] = []
 _open: list["Workflow"] = []
 
@@ -27,13 +27,25 @@ def as_dict(value: object) -> dict[str, Any]:
     return dict(value) if isinstance(value, Mapping) else {}
 
 
+def respelled(options: Mapping[str, Any]) -> dict[str, Any]:
+    """The arguments of a workflow, where some came through ** as Airflow takes them."""
+    given = {DAG_SPELLINGS.get(key, key): value for key, value in options.items()}
+    schedule = given.get("schedule")
+    if schedule is not None and not (isinstance(schedule, str) and len(schedule.split()) == 7):
+        given["airflow_schedule"] = given.pop("schedule")
+    return given
+
+
 class Workflow(sdk.Workflow):
-    def __init__(
+    def __init__(self, *args: Any, **options: Any) -> None:
+        self._set_up(*args, **respelled(options))
+
+    def _set_up(
         self,
-        name: str = "",
+        name: str,
         description: str | None = None,
         *_: Any,
-        schedule: Any = None,
+        schedule: str | None = None,
         airflow_schedule: object = None,
         airflow_version: int = 2,
         default_args: Mapping[str, Any] | None = None,
@@ -41,11 +53,6 @@ class Workflow(sdk.Workflow):
         max_active_runs: int | None = None,
         **options: Any,
     ) -> None:
-        # Arguments that came through ** or a subclass still have Airflow's names and values.
-        name, param = options.pop("dag_id", name), options.pop("params", param)
-        options = {_RENAMED.get(key, key): value for key, value in options.items()}
-        if not (isinstance(schedule, str) and len(schedule.split()) == 7):
-            schedule, airflow_schedule = None, options.pop("schedule_interval", schedule or airflow_schedule)
         self.airflow_version = airflow_version
         self.default_args = as_dict(default_args)
         self.params = as_dict(param) | as_dict(self.default_args.pop("params", None))
@@ -88,6 +95,22 @@ class Workflow(sdk.Workflow):
     @property
     def dag_id(self) -> str:
         return str(self.name)
+
+    @property
+    def task_dict(self) -> dict[str, Any]:
+        return {task.name: task for task in self.task_list}
+
+    @property
+    def task_ids(self) -> list[str]:
+        return list(self.task_dict)
+
+    @property
+    def roots(self) -> list[Any]:
+        return [task for task in self.task_list if not task._upstream_task_codes]
+
+    @property
+    def leaves(self) -> list[Any]:
+        return [task for task in self.task_list if not task._downstream_task_codes]
 
     def get_task(self, code: Any) -> Any:
         return self.get_one_task_by_name(code) if isinstance(code, str) else super().get_task(code)
