@@ -13,6 +13,7 @@ os.environ |= {
     "DATA_WRITER__FILE_MAX_ITEMS": "250000",
     "DATA_WRITER__DISABLE_COMPRESSION": "true",
     "NORMALIZE__WORKERS": "2",
+    "DESTINATION__POSTGRES__CREDENTIALS__PASSWORD": "unused",  # dlt wants one though the server does not
 }
 TYPES = {
     "order_id": pa.int64(),
