@@ -10,7 +10,7 @@ from pathlib import Path
 from benchmarks import beside_peers, dag_runs, growth, hosts, scaling
 from benchmarks.bench import Bench
 from benchmarks.chart import draw
-from devstack.demo import behave_as_a_command, say
+from devstack.command import behave_as_a_command, say
 
 PARTS = {
     "copy": beside_peers.copy,

@@ -17,7 +17,7 @@ import psutil
 import sqlalchemy as sa
 
 from bridge.database.engine import Database
-from devstack.demo import FANOUT, behave_as_a_command, say
+from devstack.command import FANOUT, behave_as_a_command, say
 from devstack.orders import ORDERS, WrongRows, orders
 from devstack.postgres import PostgresServer
 

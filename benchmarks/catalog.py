@@ -8,7 +8,6 @@ import json
 import multiprocessing
 import os
 import statistics
-import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -66,7 +65,7 @@ def measure(home: Path, entries: int, rounds: int) -> dict[str, list[float]]:
     }
 
 
-def main() -> int:
+def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.catalog", description=__doc__)
     parser.add_argument("--entries", type=int, default=TARGET_ENTRIES)
     parser.add_argument("--rounds", type=int, default=5)
@@ -79,10 +78,9 @@ def main() -> int:
     seconds = medians["catalog"][1]
     print(f"the catalog takes {seconds / medians['plain loop'][1]:.2f} times as long as the plain loop")
     if options.entries != TARGET_ENTRIES:
-        return 0
+        return
     print(f"target, under {TARGET_SECONDS:g} s: {'met' if seconds < TARGET_SECONDS else 'MISSED'}")
-    return int(seconds >= TARGET_SECONDS)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 from bridge.database.engine import Database
 from devstack.airflow import REPOSITORY, Airflow
-from devstack.demo import behave_as_a_command, say
+from devstack.command import behave_as_a_command, say
 from devstack.orders import ORDERS, check_orders, write_orders
 from devstack.postgres import PostgresServer
 from devstack.process import HOST, Process, free_port

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from benchmarks.bench import FANOUT, Bench, Figure, require
 from benchmarks.handlers import WAIT_SECONDS
-from devstack.demo import behave_as_a_command
+from devstack.command import behave_as_a_command
 from devstack.install import install
 from devstack.process import HOST, Process
 from devstack.programs import Program

@@ -2,14 +2,13 @@
 
 from dataclasses import dataclass
 
-import sqlalchemy as sa
-
 from bridge.database.clock import NOW
 from bridge.errors import UsageError
 from bridge.ledger import lifecycle
 from bridge.ledger.entry import Entry
 from bridge.ledger.ledger import Ledger, UnknownImport
 from bridge.ledger.schema import chunks, imports, rejects, workers
+from bridge.tables.stage import Stage, stage_name
 
 
 @dataclass
@@ -64,9 +63,7 @@ def drop_staged(ledger: Ledger, entry: Entry) -> None:
     ledger.store(entry.store).drop_all(entry.id)
     if entry.deferred or entry.sealed_at is None:
         with ledger.database.transaction() as connection:
-            connection.execute(
-                sa.schema.DropTable(sa.Table(f"bridge_stage_{entry.id}", sa.MetaData()), if_exists=True)
-            )
+            Stage(stage_name(entry.id)).drop(connection)
 
 
 def _drop_details(ledger: Ledger, entry: Entry) -> None:

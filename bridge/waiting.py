@@ -5,7 +5,7 @@ import logging
 import time
 from multiprocessing.process import BaseProcess
 
-from bridge.backends import Backend
+from bridge.backends import Backend, load_backend
 from bridge.dispatch import HEAL_INTERVAL_SECONDS, Dispatcher
 from bridge.errors import BridgeError, ServiceError
 from bridge.ledger import presence, queries
@@ -71,9 +71,11 @@ class Waiter:
                 report = queries.report(self._ledger, self._id)
                 # Another caller may have resumed it this moment.
                 return report if report.stalled or report.state not in ("staging", "running") else None
-            if self._dispatcher and self._heard_at - self._healed_at >= HEAL_INTERVAL_SECONDS:
+            if self._heard_at - self._healed_at >= HEAL_INTERVAL_SECONDS:
                 self._healed_at = self._heard_at
-                self._look_after(self._dispatcher, entry)
+                if self._dispatcher and self._dispatcher.serves(entry):
+                    self._dispatcher.heal(self._id)
+                self._look_for_silence(entry)
         except ServiceError as error:
             if time.monotonic() - self._heard_at > OUTAGE_SECONDS:
                 raise
@@ -87,24 +89,30 @@ class Waiter:
                 return not entry.active
         return entry.finished_at is not None
 
-    def _look_after(self, dispatcher: Dispatcher, entry: Entry) -> None:
-        if not dispatcher.serves(entry):
-            return
-        dispatcher.heal(self._id)
+    def _look_for_silence(self, entry: Entry) -> None:
         now = time.monotonic()
-        if entry.chunks_done != self._chunks_done:
+        if entry.chunks_done != self._chunks_done or entry.state != "running":
             self._chunks_done, self._moved_at = entry.chunks_done, now
         elif now - self._moved_at > _SILENCE_SECONDS:
             self._moved_at = now
-            if not queries.any_running(self._ledger, self._id):
-                try:
-                    reason = dispatcher.backend.explain_silence(
-                        bool(presence.alive(self._ledger, entry.route))
-                    )
-                except BridgeError as error:
-                    reason = str(error)
-                if reason:
-                    self._say(reason)
+            if not queries.any_running(self._ledger, self._id) and (reason := self._why_silent(entry)):
+                self._say(reason)
+
+    def _why_silent(self, entry: Entry) -> str | None:
+        workers_alive = bool(presence.alive(self._ledger, entry.route))
+        if self._dispatcher and self._dispatcher.serves(entry):
+            try:
+                return self._dispatcher.backend.explain_silence(workers_alive)
+            except BridgeError as error:
+                return str(error)
+        # An onlooker may lack the backend's settings, which is no fault of the import.
+        with (
+            contextlib.suppress(BridgeError),
+            contextlib.closing(load_backend(entry.backend, self._ledger.settings)) as backend,
+        ):
+            backend.follow(entry.route)
+            return backend.explain_silence(workers_alive)
+        return None
 
     def _say(self, message: str) -> None:
         if time.monotonic() - self._said.get(message, -_REPEAT_SECONDS) >= _REPEAT_SECONDS:

@@ -19,7 +19,7 @@ from bridge.tables.dialects import catalog_of
 from bridge.tables.layout import Field, Layout
 from bridge.tables.names import Shape
 from bridge.tables.options import TableOptions
-from bridge.tables.stage import Stage
+from bridge.tables.stage import Stage, stage_name
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ class Planner:
             table = fitting.with_types(table, {c.name: surveys[name].types for name, c in matched.items()})
         fields = [Field(name, c.name, decider.reading(name, c.family)) for name, c in matched.items()]
         is_deferred = options.atomic or options.mode != "append"
-        stage = f"bridge_stage_{import_id}" if is_deferred else None
+        stage = stage_name(import_id) if is_deferred else None
         if stage:
             Stage(stage).create(connection)
         nulls = list(options.nulls or ())

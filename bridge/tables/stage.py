@@ -20,6 +20,10 @@ _WRITE = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
 _READ = pa.ipc.IpcReadOptions(use_threads=False)
 
 
+def stage_name(import_id: str) -> str:
+    return f"bridge_stage_{import_id}"
+
+
 class Stage:
     def __init__(self, name: str) -> None:
         self._table = sa.Table(

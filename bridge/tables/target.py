@@ -63,10 +63,6 @@ class Target:
         reasons |= writer.write(batches)
         return rows.rejects(reasons) if reasons else []
 
-    def discard(self, connection: sa.Connection) -> None:
-        if self._stage is not None:
-            self._stage.drop(connection)
-
     def has_rows(self, connection: sa.Connection) -> bool:
         return catalog_of(connection).has_rows(self._table.schema, self._table.name)
 

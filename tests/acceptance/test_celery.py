@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from bridge import ImportFailed, UsageError
+from bridge import ImportFailed, UsageError, get_import
 from tests import handlers
 from tests.sites import eventually, numbers_file
 
@@ -82,6 +82,13 @@ def test_a_worker_with_another_database_says_so_and_so_does_the_caller(celery, s
     stranger.stop()
     celery.start_worker()
     assert run.wait().rows_done == 5
+
+
+def test_an_onlooker_is_told_that_no_worker_listens(celery, caplog):
+    run = celery.schedule(range(5), handler=handlers.echo)
+    with pytest.raises(TimeoutError):
+        get_import(run.id, **celery.settings).wait(timeout=6)
+    assert "no worker is listening" in caplog.text
 
 
 def test_a_worker_that_lacks_the_handler_says_so(celery):

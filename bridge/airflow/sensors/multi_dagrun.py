@@ -13,7 +13,7 @@ from bridge.airflow.operators.multi_dagrun import TriggerMultiDagRunOperator
 from bridge.airflow.triggers.multi_dagrun import (
     ActiveRunsTrigger,
     MultiDagRunTrigger,
-    PollingTrigger,
+    DagRunsTrigger,
     raise_failure,
 )
 from bridge.errors import UsageError
@@ -30,7 +30,7 @@ class _DagRunSensor(BaseSensorOperator):
         self.deferrable = deferrable
 
     @abc.abstractmethod
-    def _trigger(self, context: Context) -> PollingTrigger: ...
+    def _trigger(self, context: Context) -> DagRunsTrigger: ...
 
     def poke(self, context: Context) -> bool:
         trigger = self._trigger(context)
@@ -55,7 +55,7 @@ class MultiDagRunSensor(_DagRunSensor):
         super().__init__(**options)
         self.dagrun_finished_states = accepted_states("dagrun_finished_states", dagrun_finished_states)
 
-    def _trigger(self, context: Context) -> PollingTrigger:
+    def _trigger(self, context: Context) -> DagRunsTrigger:
         operators = watched_by(self, TriggerMultiDagRunOperator, MultiDagRunSensor)
         if not operators:
             raise UsageError(f"task {self.task_id!r} has no TriggerMultiDagRunOperator upstream to wait for")
@@ -81,7 +81,7 @@ class ExternalDagsSensor(_DagRunSensor):
         self.external_dag_id = external_dag_id
         self.instances_limit = instances_limit
 
-    def _trigger(self, context: Context) -> PollingTrigger:
+    def _trigger(self, context: Context) -> DagRunsTrigger:
         # This also refuses a misspelt id, which would have no runs and pass at once.
         if is_paused(self.external_dag_id):
             self.log.warning("DAG %r is paused, so its active runs will not end", self.external_dag_id)

@@ -15,7 +15,7 @@ from bridge.airflow.supervisor import count_runs
 from bridge.errors import ServiceError
 
 
-class PollingTrigger(BaseTrigger):
+class DagRunsTrigger(BaseTrigger):
     def __init__(self, poke_interval: float, **arguments: Any) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
         self.poke_interval = poke_interval
@@ -51,7 +51,7 @@ class PollingTrigger(BaseTrigger):
             await asyncio.sleep(self.poke_interval)
 
 
-class MultiDagRunTrigger(PollingTrigger):
+class MultiDagRunTrigger(DagRunsTrigger):
     def __init__(self, fan_outs: list[FanOut], accepted: list[str], poke_interval: float) -> None:
         super().__init__(poke_interval, fan_outs=fan_outs, accepted=accepted)
         self.fan_outs = fan_outs
@@ -62,7 +62,7 @@ class MultiDagRunTrigger(PollingTrigger):
         return str(progress), {"failure": progress.failure} if progress.settled else None
 
 
-class ActiveRunsTrigger(PollingTrigger):
+class ActiveRunsTrigger(DagRunsTrigger):
     def __init__(self, dag_id: str, limit: int, poke_interval: float) -> None:
         super().__init__(poke_interval, dag_id=dag_id, limit=limit)
         self.watched_dag_id = dag_id

@@ -85,8 +85,9 @@ class Bench:
     def publish(self, planned):
         with self.database.transaction() as connection:
             rejects = planned.target.publish(connection)
-        with self.database.transaction() as connection:
-            planned.target.discard(connection)
+        if planned.target.deferred:
+            with self.database.transaction() as connection:
+                planned.target._stage.drop(connection)
         return rejects
 
     def load(self, source, *args, **options):

@@ -122,5 +122,4 @@ def test_an_atomic_append_lands_at_once_and_leaves_no_staging_table(db):
     assert (db.load_chunks(planned), db.rows()) == ([], [])
     assert (db.publish(planned), db.rows()) == ([], [(1, wide), (2, "b")])
     with db.database.transaction() as connection:
-        planned.target.discard(connection)
         assert sa.inspect(connection).get_table_names() == ["t"]
