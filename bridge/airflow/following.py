@@ -23,6 +23,7 @@ from bridge.waiting import OUTAGE_SECONDS
 
 _FIRST_PATIENCE_SECONDS = 30
 _LONGEST_PATIENCE_SECONDS = 300
+_SECONDS_BEFORE_DEFERRING = 1  # a small import on Celery ends in less time than a deferral takes
 _TRACEBACKS_SHOWN = 3
 
 
@@ -72,7 +73,8 @@ def announce(task: BaseOperator, context: Context, report: Report) -> dict[str, 
 
 def _look(task: BaseOperator, ledger: Ledger, wait: Wait) -> Report | None:
     try:
-        return Import(ledger, wait.import_id, already_loaded=wait.already_loaded).wait(timeout=0)
+        run = Import(ledger, wait.import_id, already_loaded=wait.already_loaded)
+        return run.wait(timeout=0 if wait.wakings else _SECONDS_BEFORE_DEFERRING)
     except ImportFailed:
         for chunk in queries.unfinished_chunks(ledger, wait.import_id, _TRACEBACKS_SHOWN):
             if chunk["state"] == "failed":

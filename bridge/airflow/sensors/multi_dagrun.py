@@ -12,8 +12,8 @@ from bridge.airflow.multi_dagrun.upstream import watched_by
 from bridge.airflow.operators.multi_dagrun import TriggerMultiDagRunOperator
 from bridge.airflow.triggers.multi_dagrun import (
     ActiveRunsTrigger,
-    MultiDagRunTrigger,
     DagRunsTrigger,
+    MultiDagRunTrigger,
     raise_failure,
 )
 from bridge.errors import UsageError

@@ -2,6 +2,7 @@
 
 import abc
 import asyncio
+import time
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
@@ -12,6 +13,7 @@ from asgiref.sync import sync_to_async
 from bridge.airflow.client import LIVE_STATES
 from bridge.airflow.multi_dagrun.runs import FanOut, progress_of
 from bridge.airflow.supervisor import count_runs
+from bridge.airflow.triggers.firing import outlast_the_executors_report
 from bridge.errors import ServiceError
 
 
@@ -37,7 +39,7 @@ class DagRunsTrigger(BaseTrigger):
         return f"{__name__}.{type(self).__name__}", self._arguments
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
-        logged = None
+        began, logged = time.monotonic(), None
         while True:
             try:
                 line, event = await sync_to_async(self.look, thread_sensitive=False)()
@@ -46,6 +48,7 @@ class DagRunsTrigger(BaseTrigger):
             if line != logged:
                 self.log.info("%s", logged := line)
             if event is not None:
+                await outlast_the_executors_report(began)
                 yield TriggerEvent(event)  # type: ignore[no-untyped-call]
                 return
             await asyncio.sleep(self.poke_interval)

@@ -11,6 +11,7 @@ from typing import Any
 
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 
+from bridge.airflow.triggers.firing import outlast_the_executors_report
 from bridge.errors import BridgeError
 
 _SECONDS_BETWEEN_LINES = 5
@@ -32,12 +33,13 @@ class PollingTrigger(BaseTrigger):
         """How things stand, or None to wake the task. It runs in a thread, so it may block."""
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
-        said, quiet_until = "", 0.0
+        began, said, quiet_until = time.monotonic(), "", 0.0
         while time.time() < self.until and (news := await asyncio.to_thread(self._look_or_explain)):
             if news != said and time.monotonic() >= quiet_until:
                 said, quiet_until = news, time.monotonic() + _SECONDS_BETWEEN_LINES
                 self.log.info("%s", news)
             await asyncio.sleep(min(self.every, self.until - time.time()))
+        await outlast_the_executors_report(began)
         yield TriggerEvent({})  # type: ignore[no-untyped-call]
 
     def _look_or_explain(self) -> str | None:
