@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,11 @@ TESTS = Path(__file__).resolve().parent
 pytest_plugins = [
     f"tests.fixtures.{path.stem}" for path in sorted(TESTS.glob("fixtures/*.py")) if path.stem != "missing"
 ]
+
+
+def pytest_configure():
+    # A shell starts a background job with SIGINT ignored, and the commands under test would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(autouse=True)
