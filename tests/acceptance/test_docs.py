@@ -1,0 +1,81 @@
+"""The manual's examples run as written, and its links lead somewhere."""
+
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from devstack.orders import write_orders
+from devstack.process import Process
+from tests.sites import REPOSITORY
+
+PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+BLOCK = re.compile(r"^```(\w*)\n(.*?)^```$", re.M | re.S)
+
+
+def follow(page, site=None):
+    """Runs the page in one shell. A Python block that begins with a file's name is saved under it."""
+    text = (REPOSITORY / page).read_text()
+    if site:
+        server = site.settings["database_url"].partition("://")[2]
+        text = text.replace("me@localhost/shop", server)
+        text = text.replace("redis://localhost:6379/0", site.settings["broker_url"])
+    script = [f'PATH="{Path(sys.executable).parent}:$PATH"']
+    for number, (language, code) in enumerate(BLOCK.findall(text)):
+        if language == "sh" and not code.startswith("make "):
+            script.append(code)
+        elif language == "python":
+            named = re.match(r"# (\w+\.py)\n", code)
+            Path(named[1] if named else f"step_{number}.py").write_text(code)
+            script += [] if named else [f"python step_{number}.py"]
+    with Process(["bash", "-ec", "\n".join(script)], log=Path("shell.log")) as shell:
+        assert shell.wait(240) == 0, shell.output()
+        return shell.output()
+
+
+def test_the_readme(celery):
+    write_orders(Path("orders.csv"), 4000)
+    output = follow("README.md", celery)
+    assert "1000 rows, the first:" in output
+    assert celery.sql("SELECT count(*) FROM orders") == [(4000,)]
+
+
+def test_the_quickstart(celery):
+    output = follow("docs/quickstart.md", celery)
+    assert "'soon'" in output
+    assert celery.sql("SELECT postcode, ordered::text, amount::text FROM orders ORDER BY 1") == [
+        ("00501", "2026-01-31", "12.50"),
+        ("10115", "2026-02-01", "1234.00"),
+        ("80331", "2026-02-02", "7.25"),
+    ]
+
+
+def test_the_handlers_page(local, monkeypatch):
+    monkeypatch.setenv("BRIDGE_DATABASE_URL", local.settings["database_url"])
+    local.sql("CREATE TABLE contacts (email text, day text)")
+    Path("orders.csv").write_text("id,email\n" + "1,A@example.org\n" * 199 + "2,none\n")
+    assert follow("docs/handlers.md").split() == ["199"]
+    assert local.sql("SELECT DISTINCT * FROM contacts") == [("a@example.org", "Monday")]
+
+
+def test_moving_from_a_loop(celery):
+    celery.sql("CREATE TABLE contacts (email text)")
+    write_orders(Path("orders.csv"), 4000)
+    follow("docs/from-a-loop.md", celery)
+    assert celery.sql("SELECT (SELECT count(*) FROM contacts), count(*) FROM orders") == [(8000, 4000)]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", BLOCK.sub("", page.read_text())):
+        linked = page.parent / target if target else page
+        assert linked.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", linked.read_text(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings], target
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text()
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
