@@ -82,6 +82,8 @@ def test_a_handler_under_test_can_write(local):
     [
         ("redis://:pw@host:6379/0 failed", "redis://:***@host:6379/0 failed"),
         ("amqp://me:p@s/s@host//", "amqp://me:***@host//"),
+        ("redis://:12/pw@host:6379/0 failed", "redis://:***@host:6379/0 failed"),
+        ("postgresql+psycopg://me:7/pw@host/shop", "postgresql+psycopg://me:***@host/shop"),
         ("sftp://me@example.org:pw@host/f.csv", "sftp://me@example.org:***@host/f.csv"),
         ("redis://:two words@host failed", "redis://:***@host failed"),
         ("redis://me@host:6379 refused me@host", "redis://me@host:6379 refused me@host"),
