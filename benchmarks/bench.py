@@ -14,13 +14,13 @@ from typing import Any
 
 import psycopg
 
+from devstack.command import FANOUT
 from devstack.orders import write_orders
 from devstack.postgres import PostgresServer
 from devstack.process import Process
 from devstack.redis import RedisServer
 
 REPOSITORY = Path(__file__).resolve().parent.parent
-FANOUT = Path(sys.executable).with_name("fanout")
 REFERENCE_GENERATOR = REPOSITORY.parent / "shared/tools/make_orders.py"
 COLUMNS = {
     "order_id": "bigint",

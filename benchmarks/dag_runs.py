@@ -6,8 +6,9 @@ import uuid
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.bench import FANOUT, REPOSITORY, Bench, Figure, at_most, faster, require
+from benchmarks.bench import REPOSITORY, Bench, Figure, at_most, faster, require
 from devstack.airflow import Airflow
+from devstack.command import FANOUT
 
 PACKED_RUNS = 4  # one for each of Airflow's slots
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.bench import FANOUT, Bench, Figure, at_most, require
+from benchmarks.bench import Bench, Figure, at_most, require
+from devstack.command import FANOUT
 
 _MB = 10**6
 # A command's peak is known only to its parent, and a child starts from its parent's size.

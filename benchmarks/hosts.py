@@ -10,9 +10,9 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.bench import FANOUT, Bench, Figure, require
+from benchmarks.bench import Bench, Figure, require
 from benchmarks.handlers import WAIT_SECONDS
-from devstack.command import behave_as_a_command
+from devstack.command import FANOUT, behave_as_a_command
 from devstack.install import install
 from devstack.process import HOST, Process
 from devstack.programs import Program

@@ -4,9 +4,10 @@ import uuid
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
-from benchmarks.bench import FANOUT, Bench, Figure, require
+from benchmarks.bench import Bench, Figure, require
 from benchmarks.handlers import WAIT_SECONDS, wait
 from bridge import schedule_tasks
+from devstack.command import FANOUT
 
 CHUNK_SIZE = 100
 

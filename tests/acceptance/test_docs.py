@@ -1,11 +1,11 @@
 """The manual's examples run as written, and its links lead somewhere."""
 
 import re
-import sys
 from pathlib import Path
 
 import pytest
 
+from devstack.command import FANOUT
 from devstack.orders import write_orders
 from devstack.process import Process
 from tests.sites import REPOSITORY
@@ -21,7 +21,7 @@ def follow(page, site=None):
         server = site.settings["database_url"].partition("://")[2]
         text = text.replace("me@localhost/shop", server)
         text = text.replace("redis://localhost:6379/0", site.settings["broker_url"])
-    script = [f'PATH="{Path(sys.executable).parent}:$PATH"']
+    script = [f'PATH="{FANOUT.parent}:$PATH"']
     for number, (language, code) in enumerate(BLOCK.findall(text)):
         if language == "sh" and not code.startswith("make "):
             script.append(code)
