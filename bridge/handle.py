@@ -42,7 +42,7 @@ class Import:
 
     def wait(self, timeout: float | None = None, *, progress: bool = False) -> Report:
         """The report once the import has succeeded. Raises `ImportFailed`, or `TimeoutError`."""
-        report = Waiter(self._ledger, self.id, self._backend, self._pool).wait(timeout, progress)
+        report = Waiter(self._ledger, self.id, self._backend, lambda: self._pool).wait(timeout, progress)
         if report.state != "succeeded":
             raise ImportFailed(_ending(report), report)
         return dataclasses.replace(report, already_loaded=self._already_loaded)

@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import time
+from collections.abc import Callable
 from multiprocessing.process import BaseProcess
 
 from bridge.backends import Backend, load_backend
@@ -24,8 +25,9 @@ _LONGEST_PAUSE_SECONDS = 0.5
 
 class Waiter:
     def __init__(
-        self, ledger: Ledger, import_id: str, backend: Backend | None, pool: BaseProcess | None
+        self, ledger: Ledger, import_id: str, backend: Backend | None, pool: Callable[[], BaseProcess | None]
     ) -> None:
+        """`pool` gives the caller's own pool, which resuming replaces."""
         self._ledger = ledger
         self._id = import_id
         self._pool = pool
@@ -44,14 +46,14 @@ class Waiter:
                         raise TimeoutError(f"import {self._id} is still running after {timeout:g} s")
                     time.sleep(self._pause(waited))
         except KeyboardInterrupt:
-            if self._pool:
-                self._pool.terminate()  # it finishes the chunks in hand
+            if pool := self._pool():
+                pool.terminate()  # it finishes the chunks in hand
             raise
         finally:
             if self._dispatcher:
                 self._dispatcher.backend.close()
-        if self._pool:
-            self._pool.join()
+        if pool := self._pool():
+            pool.join()
         return report
 
     def _pause(self, waited: float) -> float:
@@ -70,7 +72,8 @@ class Waiter:
             if self._has_ended(entry):
                 report = queries.report(self._ledger, self._id)
                 # Another caller may have resumed it this moment.
-                return report if report.stalled or report.state not in ("staging", "running") else None
+                still_stalled = entry.stalled and report.stalled
+                return report if still_stalled or report.state not in ("staging", "running") else None
             if self._heard_at - self._healed_at >= HEAL_INTERVAL_SECONDS:
                 self._healed_at = self._heard_at
                 if self._dispatcher and self._dispatcher.serves(entry):
@@ -83,7 +86,8 @@ class Waiter:
         return None
 
     def _has_ended(self, entry: Entry) -> bool:
-        if entry.stalled and not (self._pool and self._pool.is_alive()):
+        pool = self._pool()
+        if entry.stalled and not (pool and pool.is_alive()):
             # Under the lock, since on SQLite a long write keeps a live caller from renewing.
             with self._ledger.locked(self._id) as (_, entry):
                 return not entry.active

@@ -1,5 +1,6 @@
 """Handlers and callbacks that workers import. Their faults are chosen through `params`."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -130,6 +131,10 @@ def end_own_child(rows):
     child.terminate()
     child.join()
     return child.exitcode
+
+
+def collects_inherited_objects(rows):
+    return any(watched is sys.modules for watched in gc.get_objects())
 
 
 def reject_odd(rows, chunk):

@@ -1,6 +1,7 @@
 """The process that runs one import on the local backend, over a pool of children."""
 
 import contextlib
+import gc
 import logging
 import multiprocessing
 import os
@@ -59,6 +60,7 @@ class _Pool(LocalBackend):
         self.idle: list[_Slot] = []
         self.busy: dict[futures.Future[None], tuple[_Slot, Ticket]] = {}
         self.tended_at = 0.0
+        self.revision = 0  # the import's, when this pool took it up
 
     def find_lost(self, overdue: Sequence[Ticket], overtaken: Collection[Ticket]) -> Sequence[Ticket]:
         in_hand = {(ticket.chunk, ticket.delivery) for _, ticket in self.busy.values()}
@@ -70,6 +72,7 @@ class _Pool(LocalBackend):
             entry = self.ledger.read(self.import_id)
             if entry.finished_at is not None or not self.dispatcher.serves(entry):
                 return False
+            self.revision = self.revision or entry.revision
             if (entry.caller_due_at or 0) < entry.now + entry.lease_seconds * 3 / 4:
                 lifecycle.keep_caller_alive(self.ledger, self.import_id, entry.lease_seconds)
             self.dispatcher.heal(self.import_id)
@@ -117,10 +120,12 @@ class _Pool(LocalBackend):
             slot.pool.shutdown()
         with contextlib.suppress(BridgeError):
             if self.ledger.read(self.import_id).finished_at is None:
-                lifecycle.keep_caller_alive(self.ledger, self.import_id, lease_seconds=0)
+                lifecycle.end_callers_lease(self.ledger, self.import_id, self.revision)
 
 
 def supervise(settings: Settings, import_id: str, caller: int) -> None:
+    # Collecting the caller's heap would copy it into every child, and can outlast a lease.
+    gc.freeze()
     signalled: list[int] = []
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda received, _: signalled.append(received))

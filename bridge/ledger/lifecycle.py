@@ -90,3 +90,10 @@ def keep_caller_alive(ledger: Ledger, import_id: str, lease_seconds: float) -> N
     with ledger.database.transaction() as connection:
         ledger.limit_idling(connection, lease_seconds)
         connection.execute(attended.values(caller_due_at=NOW + lease_seconds))
+
+
+def end_callers_lease(ledger: Ledger, import_id: str, revision: int) -> None:
+    """An import that was resumed after `revision` keeps its lease, which is now another caller's."""
+    with ledger.locked(import_id) as (connection, entry):
+        if entry.revision == revision:
+            entry.update(connection, caller_due_at=entry.now)

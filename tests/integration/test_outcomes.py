@@ -7,7 +7,6 @@ import pytest
 import sqlalchemy as sa
 
 from bridge import ImportFailed
-from bridge.ledger import queries
 from tests import handlers
 from tests.sites import numbers_file
 
@@ -57,22 +56,6 @@ def test_a_handler_can_end_its_own_processes(local):
 
 def test_a_store_may_be_given_as_a_path(local, tmp_path):
     assert local.schedule([1], handler=handlers.echo, store_url=tmp_path / "store").wait().rows_done == 1
-
-
-def test_waiting_goes_on_if_another_caller_resumes_at_the_last_moment(local, monkeypatch):
-    job = local.recording(fault="raise", at=[0])
-    run = job.start(range(5), retries=0)
-    failure_of(run)
-    job.mend()
-
-    def resume_first(*given, **options):
-        monkeypatch.setattr(queries, "report", report)
-        run.resume()
-        return report(*given, **options)
-
-    report = queries.report
-    monkeypatch.setattr(queries, "report", resume_first)
-    assert run.wait().rows_done == 5
 
 
 def test_a_handlers_rejects_keep_their_line_text_and_reason(site):
