@@ -30,7 +30,8 @@ class Waiter:
         """`pool` gives the caller's own pool, which resuming replaces."""
         self._ledger = ledger
         self._id = import_id
-        self._pool = pool
+        self._latest_pool = pool
+        self._pool = pool()
         self._dispatcher = Dispatcher(ledger, backend) if backend and not backend.needs_caller else None
         self._began = self._heard_at = self._healed_at = self._moved_at = time.monotonic()
         self._chunks_done = self._chunks_left = self._chunks_gone = 0
@@ -46,14 +47,14 @@ class Waiter:
                         raise TimeoutError(f"import {self._id} is still running after {timeout:g} s")
                     time.sleep(self._pause(waited))
         except KeyboardInterrupt:
-            if pool := self._pool():
-                pool.terminate()  # it finishes the chunks in hand
+            if self._pool:
+                self._pool.terminate()  # it finishes the chunks in hand
             raise
         finally:
             if self._dispatcher:
                 self._dispatcher.backend.close()
-        if pool := self._pool():
-            pool.join()
+        if self._pool:
+            self._pool.join()
         return report
 
     def _pause(self, waited: float) -> float:
@@ -62,6 +63,7 @@ class Waiter:
         return min(max(0.01 + waited / 500, min(time_left / 3, waited)), _LONGEST_PAUSE_SECONDS)
 
     def _ending(self, progress: Progress) -> Report | None:
+        self._pool = self._latest_pool()  # before the look, so that a pool begun after it is not joined
         try:
             entry = self._ledger.read(self._id)
             self._heard_at = time.monotonic()
@@ -86,8 +88,7 @@ class Waiter:
         return None
 
     def _has_ended(self, entry: Entry) -> bool:
-        pool = self._pool()
-        if entry.stalled and not (pool and pool.is_alive()):
+        if entry.stalled and not (self._pool and self._pool.is_alive()):
             # Under the lock, since on SQLite a long write keeps a live caller from renewing.
             with self._ledger.locked(self._id) as (_, entry):
                 return not entry.active

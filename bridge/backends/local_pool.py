@@ -60,7 +60,7 @@ class _Pool(LocalBackend):
         self.idle: list[_Slot] = []
         self.busy: dict[futures.Future[None], tuple[_Slot, Ticket]] = {}
         self.tended_at = 0.0
-        self.revision = 0  # the import's, when this pool took it up
+        self.revision_seen: int | None = None
 
     def find_lost(self, overdue: Sequence[Ticket], overtaken: Collection[Ticket]) -> Sequence[Ticket]:
         in_hand = {(ticket.chunk, ticket.delivery) for _, ticket in self.busy.values()}
@@ -70,9 +70,9 @@ class _Pool(LocalBackend):
         """False once there is nothing more to do here."""
         if not self.busy or time.monotonic() - self.tended_at > HEAL_INTERVAL_SECONDS:
             entry = self.ledger.read(self.import_id)
+            self.revision_seen = entry.revision
             if entry.finished_at is not None or not self.dispatcher.serves(entry):
                 return False
-            self.revision = self.revision or entry.revision
             if (entry.caller_due_at or 0) < entry.now + entry.lease_seconds * 3 / 4:
                 lifecycle.keep_caller_alive(self.ledger, self.import_id, entry.lease_seconds)
             self.dispatcher.heal(self.import_id)
@@ -120,7 +120,7 @@ class _Pool(LocalBackend):
             slot.pool.shutdown()
         with contextlib.suppress(BridgeError):
             if self.ledger.read(self.import_id).finished_at is None:
-                lifecycle.end_callers_lease(self.ledger, self.import_id, self.revision)
+                lifecycle.end_callers_lease(self.ledger, self.import_id, self.revision_seen)
 
 
 def supervise(settings: Settings, import_id: str, caller: int) -> None:

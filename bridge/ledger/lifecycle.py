@@ -92,8 +92,8 @@ def keep_caller_alive(ledger: Ledger, import_id: str, lease_seconds: float) -> N
         connection.execute(attended.values(caller_due_at=NOW + lease_seconds))
 
 
-def end_callers_lease(ledger: Ledger, import_id: str, revision: int) -> None:
-    """An import that was resumed after `revision` keeps its lease, which is now another caller's."""
+def end_callers_lease(ledger: Ledger, import_id: str, revision_seen: int | None) -> None:
+    """An import that was resumed since `revision_seen` keeps its lease, which is now another caller's."""
     with ledger.locked(import_id) as (connection, entry):
-        if entry.revision == revision:
+        if entry.caller_due_at is not None and revision_seen in (None, entry.revision):
             entry.update(connection, caller_due_at=entry.now)

@@ -12,6 +12,11 @@ from tests.sites import FANOUT, eventually, numbers_file
 DIE = "import os; die = lambda *_: os.kill(os.getpid(), 9)"
 
 
+@pytest.fixture
+def local_lease():
+    return 3
+
+
 def only_import(site):
     (report,) = site.fanout("status", "--json")
     return report

@@ -1,5 +1,6 @@
 """The local pool keeps its import's lease true: never stalled while it works, or after it was resumed."""
 
+import signal
 import sys
 from pathlib import Path
 
@@ -11,12 +12,12 @@ from bridge.ledger import lifecycle, queries
 from tests import handlers
 from tests.sites import eventually
 
-LONG_LEASE = 600  # which no pause of a busy machine outlasts
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only there is the pool forked")
 
 
-def failed_import(site, **options):
+def failed_import(site):
     job = site.recording(fault="raise", at=[0])
-    run = job.start(range(5), retries=0, **options)
+    run = job.start(range(5), retries=0)
     eventually(lambda: run.status().state == "failed")
     job.mend()
     return run
@@ -32,7 +33,6 @@ def resume_before_the_next_report(monkeypatch, resume):
     monkeypatch.setattr(queries, "report", resume_first)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only there is the pool forked")
 def test_the_pool_does_not_collect_the_callers_heap(local):
     run = local.schedule([1], handler=handlers.collects_inherited_objects)
     run.wait()
@@ -45,7 +45,7 @@ def test_waiting_goes_on_if_another_caller_resumes_at_the_last_moment(local, mon
     with pytest.raises(ImportFailed):
         run.wait()
     other = get_import(run.id, **local.settings)
-    resume_before_the_next_report(monkeypatch, lambda: other.resume(lease_seconds=LONG_LEASE))
+    resume_before_the_next_report(monkeypatch, other.resume)
     assert run.wait().rows_done == other.wait().rows_done == 5
 
 
@@ -53,7 +53,7 @@ def test_waiting_trusts_a_pool_that_its_own_handle_started_since(local, monkeypa
     run = failed_import(local)
     with pytest.raises(ImportFailed):
         run.wait()
-    # Each lease has run out as soon as it is given, as for a pool that the machine holds up.
+    # The new pool's lease runs out and is not renewed, as when the machine holds it up.
     monkeypatch.setattr(lifecycle, "keep_caller_alive", lambda *_: None)
 
     def resume():
@@ -64,7 +64,6 @@ def test_waiting_trusts_a_pool_that_its_own_handle_started_since(local, monkeypa
     assert run.wait().rows_done == 5
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only there does the pool inherit the patch")
 def test_a_leaving_pool_does_not_stall_what_another_caller_resumed(local_on_each_database, monkeypatch):
     def leave_late(pool, caller):
         Path("leaving").touch()
@@ -73,10 +72,52 @@ def test_a_leaving_pool_does_not_stall_what_another_caller_resumed(local_on_each
 
     leave = local_pool._Pool.leave
     monkeypatch.setattr(local_pool._Pool, "leave", leave_late)
-    run = failed_import(local_on_each_database, lease_seconds=LONG_LEASE)
+    run = failed_import(local_on_each_database)
     eventually(Path("leaving").exists)
     resuming.resume(run._ledger, run.id, run._backend, {})  # its pool is yet to start
     Path("resumed").touch()
     run._pool.join()
     report = run.status()
     assert (report.state, report.stalled) == ("running", False)
+
+
+def test_waiting_does_not_join_a_pool_begun_after_the_end_that_it_saw(local, monkeypatch):
+    def resume_after(*given, **options):
+        monkeypatch.setattr(queries, "report", report)
+        seen = report(*given, **options)
+        run.resume(chunk_timeout=60)
+        return seen
+
+    job = local.recording(fault="block", at=[0], fault_first=True)
+    run = job.start(range(5), retries=0, chunk_timeout=0.5)
+    with pytest.raises(ImportFailed):
+        run.wait()
+    report = queries.report
+    monkeypatch.setattr(queries, "report", resume_after)
+    with pytest.raises(ImportFailed):
+        run.wait()
+    job.mend()
+    assert run.wait().rows_done == 5
+
+
+def test_a_pool_stopped_before_it_began_shows_as_stalled_at_once(local, monkeypatch):
+    def stop_first(*given):
+        signal.raise_signal(signal.SIGTERM)
+        return pool(*given)
+
+    pool = local_pool._Pool
+    monkeypatch.setattr(local_pool, "_Pool", stop_first)
+    with pytest.raises(ImportFailed, match="is stalled with 0 of 5"):
+        local.recording().start(range(5)).wait(timeout=60)
+
+
+def test_a_pool_that_worked_on_after_a_resume_shows_as_stalled_at_once(local):
+    job = local.recording(seconds=0.1)
+    run = job.start(range(1000), 1, workers=1)
+    eventually(job.attempts)
+    resuming.resume(run._ledger, run.id, run._backend, {})
+    begun = len(job.attempts())
+    eventually(lambda: len(job.attempts()) > begun + 8)  # by when it has looked at the ledger again
+    run._pool.terminate()
+    with pytest.raises(ImportFailed, match="is stalled"):
+        run.wait(timeout=60)

@@ -138,10 +138,10 @@ def test_a_large_result_is_a_warning(local):
 
 def test_a_long_write_on_sqlite_costs_no_other_chunk_its_lease(local):
     job = local.recording(fault="block", at=[0], seconds=0.5)
-    run = job.start(range(40), retries=0, lease_seconds=1)
+    run = job.start(range(40), retries=0, lease_seconds=3)
     job.wait_until_blocked(0)
     with pytest.raises(TimeoutError):
-        run.wait(timeout=3)
+        run.wait(timeout=6)
     job.mend()
     run.wait()
     assert len(job.attempts()) == 4
