@@ -1,6 +1,7 @@
 """Rejects, callbacks, results and the guard on a chunk's transaction."""
 
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -145,3 +146,24 @@ def test_a_long_write_on_sqlite_costs_no_other_chunk_its_lease(local):
     job.mend()
     run.wait()
     assert len(job.attempts()) == 4
+
+
+def test_a_long_write_on_sqlite_extends_the_leases_that_it_kept_from_renewal(local):
+    waiting = local.recording(fault="block", at=[0], fault_first=True)
+    run = waiting.start(range(5))  # its lease is so long that nothing renews it meanwhile
+    waiting.wait_until_blocked(0)
+    leases = (
+        "SELECT due_at, caller_due_at FROM bridge_chunks JOIN bridge_imports ON id = import_id "
+        f"WHERE id = '{run.id}'"
+    )
+    [before] = local.sql(leases)
+    writing = local.recording(fault="block", at=[0])
+    writer = writing.start(range(5), lease_seconds=4)
+    writing.wait_until_blocked(0)
+    time.sleep(1.5)
+    writing.mend()
+    writer.wait()
+    [after] = local.sql(leases)
+    assert min(late - early for early, late in zip(before, after, strict=True)) >= 1.5
+    waiting.mend()
+    run.wait()
