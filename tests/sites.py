@@ -9,15 +9,18 @@ import time
 import uuid
 from pathlib import Path
 
+import pytest
 import sqlalchemy as sa
 
-from bridge import schedule_tasks
+from bridge import ImportFailed, schedule_tasks
 from bridge.database.engine import Database
+from devstack.command import FANOUT as FANOUT_PATH
 from devstack.process import Process
 from tests import handlers
 
 REPOSITORY = Path(__file__).resolve().parent.parent
-FANOUT = [str(Path(sys.executable).parent / "fanout")]
+FANOUT = [str(FANOUT_PATH)]
+LEASE_SECONDS = 3
 
 
 def eventually(condition, timeout=90):
@@ -26,6 +29,12 @@ def eventually(condition, timeout=90):
         assert time.monotonic() < deadline, "the condition did not come true"
         time.sleep(0.05)
     return result
+
+
+def failure_of(run):
+    with pytest.raises(ImportFailed) as failure:
+        run.wait()
+    return failure.value.report
 
 
 def numbers_file(count, name="numbers.csv", start=0):

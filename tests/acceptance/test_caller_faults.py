@@ -7,14 +7,14 @@ from pathlib import Path
 import pytest
 
 from bridge import ImportFailed, ServiceError, get_import
-from tests.sites import FANOUT, eventually, numbers_file
+from tests.sites import FANOUT, LEASE_SECONDS, eventually, numbers_file
 
 DIE = "import os; die = lambda *_: os.kill(os.getpid(), 9)"
 
 
 @pytest.fixture
 def local_lease():
-    return 3
+    return LEASE_SECONDS
 
 
 def only_import(site):

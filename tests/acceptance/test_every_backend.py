@@ -11,7 +11,7 @@ import pytest
 
 from bridge import ImportFailed, get_import
 from tests import handlers
-from tests.sites import eventually, numbers_file
+from tests.sites import eventually, failure_of, numbers_file
 
 
 @pytest.mark.parametrize(
@@ -134,8 +134,7 @@ def test_packed_chunks_survive_the_death_of_one(site):
 def test_a_finished_chunk_leaves_nothing_staged(site):
     job = site.recording(fault="raise", at=[1])
     run = job.start(range(30), retries=0)
-    with pytest.raises(ImportFailed):
-        run.wait()
+    failure_of(run)
 
     def staged():
         if "store_url" not in site.settings:

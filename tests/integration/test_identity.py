@@ -8,7 +8,7 @@ import pytest
 
 from bridge import ImportFailed, SourceError, UsageError
 from tests import handlers
-from tests.sites import FANOUT, numbers_file
+from tests.sites import FANOUT, failure_of, numbers_file
 
 
 @pytest.fixture
@@ -23,8 +23,7 @@ def load(site, source, **options):
 def partly_loaded(site, source):
     job = site.recording(fault="raise", at=[1])
     run = job.start(source, retries=0)
-    with pytest.raises(ImportFailed):
-        run.wait()
+    failure_of(run)
     return job, run
 
 
@@ -109,8 +108,7 @@ def test_the_same_call_resumes_with_its_new_limits(site):
     job = site.recording(fault="raise", at=[1], times=2)
     source = numbers_file(30)
     failed = job.start(source, retries=0)
-    with pytest.raises(ImportFailed):
-        failed.wait()
+    failure_of(failed)
     report = job.start(source, 7, retries=1).wait()
     assert (report.id, report.chunks, report.already_loaded) == (failed.id, 3, False)
     assert job.numbers() == list(range(30))
@@ -147,8 +145,7 @@ def test_changed_content_is_refused_while_the_first_still_runs(local):
 def test_emptying_the_table_is_a_way_out_of_a_partial_load(site):
     table = site.new_table("n bigint CHECK (n < 25)")
     run = site.schedule(numbers_file(30), 10, table=table)
-    with pytest.raises(ImportFailed):
-        run.wait()
+    failure_of(run)
     with pytest.raises(SourceError, match="empty the table"):
         load(site, numbers_file(25), table=table)
     site.sql(f"DELETE FROM {table}")
@@ -197,8 +194,7 @@ def test_an_unfinished_import_can_be_given_up(local):
 def test_a_source_that_was_given_up_loads_again_into_an_emptied_table(local):
     table = local.new_table("n bigint CHECK (n < 25)")
     run = local.schedule(numbers_file(30), 10, table=table)
-    with pytest.raises(ImportFailed):
-        run.wait()
+    failure_of(run)
     local.fanout("prune", run.id)
     with pytest.raises(SourceError, match="empty the table"):
         load(local, numbers_file(30), table=table, max_rejects=5)

@@ -10,7 +10,7 @@ from bridge import ImportFailed, get_import, resuming
 from bridge.backends import local_pool
 from bridge.ledger import lifecycle, queries
 from tests import handlers
-from tests.sites import eventually
+from tests.sites import eventually, failure_of
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="only there is the pool forked")
 
@@ -42,8 +42,7 @@ def test_the_pool_does_not_collect_the_callers_heap(local):
 
 def test_waiting_goes_on_if_another_caller_resumes_at_the_last_moment(local, monkeypatch):
     run = failed_import(local)
-    with pytest.raises(ImportFailed):
-        run.wait()
+    failure_of(run)
     other = get_import(run.id, **local.settings)
     resume_before_the_next_report(monkeypatch, other.resume)
     assert run.wait().rows_done == other.wait().rows_done == 5
@@ -51,8 +50,7 @@ def test_waiting_goes_on_if_another_caller_resumes_at_the_last_moment(local, mon
 
 def test_waiting_trusts_a_pool_that_its_own_handle_started_since(local, monkeypatch):
     run = failed_import(local)
-    with pytest.raises(ImportFailed):
-        run.wait()
+    failure_of(run)
     # The new pool's lease runs out and is not renewed, as when the machine holds it up.
     monkeypatch.setattr(lifecycle, "keep_caller_alive", lambda *_: None)
 
@@ -90,12 +88,10 @@ def test_waiting_does_not_join_a_pool_begun_after_the_end_that_it_saw(local, mon
 
     job = local.recording(fault="block", at=[0], fault_first=True)
     run = job.start(range(5), retries=0, chunk_timeout=0.5)
-    with pytest.raises(ImportFailed):
-        run.wait()
+    failure_of(run)
     report = queries.report
     monkeypatch.setattr(queries, "report", resume_after)
-    with pytest.raises(ImportFailed):
-        run.wait()
+    failure_of(run)
     job.mend()
     assert run.wait().rows_done == 5
 

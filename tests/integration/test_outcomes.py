@@ -7,20 +7,13 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
-from bridge import ImportFailed
 from tests import handlers
-from tests.sites import numbers_file
+from tests.sites import failure_of, numbers_file
 
 
 @pytest.fixture
 def site(local_on_each_database):
     return local_on_each_database
-
-
-def failure_of(run):
-    with pytest.raises(ImportFailed) as failure:
-        run.wait()
-    return failure.value.report
 
 
 def stage_tables(site):

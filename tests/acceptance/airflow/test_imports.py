@@ -17,7 +17,7 @@ from bridge.errors import ImportFailed
 from bridge.settings import Settings
 from devstack.airflow import REPOSITORY
 from tests.acceptance.airflow import handlers
-from tests.sites import Site
+from tests.sites import Site, failure_of
 
 
 class Table:
@@ -60,8 +60,7 @@ def task_and_child(airflow, held):
 def test_a_failed_chunk_is_a_failed_run_and_each_retry_is_another(airflow, start, table):
     run = start(handlers.raise_in_second_chunk, 3, retries=1)
 
-    with pytest.raises(ImportFailed):
-        run.wait()
+    failure_of(run)
 
     runs = airflow.ended_runs(run.id)
     assert states_by_chunk(runs) == [(0, "success"), (1, "failed"), (1, "failed"), (2, "success")]
@@ -136,8 +135,7 @@ def test_an_import_starts_on_celery_and_finishes_on_airflow(airflow, redis_url, 
         site.spawn_worker(1)
         job = site.recording(fault="raise", at=[1])
         run = job.start(range(3), 1, retries=0)
-        with pytest.raises(ImportFailed):
-            run.wait()
+        failure_of(run)
         site.stop_workers()
         job.mend()
 
