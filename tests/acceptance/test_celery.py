@@ -154,3 +154,17 @@ def test_a_million_rows_equal_what_copy_loads(celery, shared_data, postgres_serv
     assert worker.output().count(" succeeded in ") == 334
     assert celery.sql(f"SELECT count(*) FROM {loaded}") == [(10**6,)]
     assert celery.sql(f"SELECT * FROM {copied} EXCEPT ALL SELECT * FROM {loaded} LIMIT 1") == []
+
+
+def test_a_local_pool_that_leaves_does_not_stall_what_celery_took_over(celery):
+    job = celery.recording(fault="block", at=[0], fault_first=True)
+    run = job.start(range(30), backend="local", workers=1, lease_seconds=600)
+    job.wait_until_blocked(0)
+    run.resume(backend="celery")
+    job.mend()
+    run._pool.join()
+    report = run.status()
+    assert (report.state, report.stalled) == ("running", False)
+    celery.start_worker()
+    assert run.wait().backend == "celery"
+    assert job.numbers() == list(range(30))
