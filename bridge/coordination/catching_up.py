@@ -59,11 +59,12 @@ def stage_again(ledger: Ledger, import_id: str, twin_id: str) -> None:
                 f"run this again with --chunk-size {restoring.chunk_size(connection, record)}"
             )
     store, twins_store = ledger.store(record.store), ledger.store(twin.store)
-    store.drop_all(import_id)
     for number in numbers:
         data = twins_store.get(twin_id, number)
-        with ledger.database.transaction() as connection:
-            store.put(connection, import_id, {number: data})
+        with ledger.locked(import_id) as (connection, _):
+            if not restoring.needs_source(connection, import_id):
+                return  # another caller was quicker, and workers may be reading its chunks
+            store.replace(connection, import_id, number, data)
     with ledger.locked(import_id) as (connection, record):
         restoring.mark_staged(connection, record)
 

@@ -24,6 +24,9 @@ class Store(abc.ABC):
     @abc.abstractmethod
     def put(self, connection: sa.Connection, import_id: str, chunks: Mapping[int, bytes]) -> None: ...
 
+    def replace(self, connection: sa.Connection, import_id: str, number: int, data: bytes) -> None:
+        self.put(connection, import_id, {number: data})
+
     @abc.abstractmethod
     def get(self, import_id: str, number: int, connection: sa.Connection | None = None) -> bytes:
         """Give `connection` within a transaction that writes: on SQLite, another would wait for it."""
@@ -50,6 +53,10 @@ class DatabaseStore(Store):
             for part, at in enumerate(range(0, len(data), _PART_BYTES))
         ]
         connection.execute(payloads.insert(), parts)
+
+    def replace(self, connection: sa.Connection, import_id: str, number: int, data: bytes) -> None:
+        connection.execute(payloads.delete().where(self._ONE), {"id": import_id, "chunk": number})
+        super().replace(connection, import_id, number, data)
 
     def get(self, import_id: str, number: int, connection: sa.Connection | None = None) -> bytes:
         key = {"id": import_id, "chunk": number}

@@ -3,6 +3,8 @@
 import pytest
 
 from bridge import SourceError, UsageError
+from bridge.coordination import catching_up
+from bridge.ledger.store import DatabaseStore
 from tests.sites import numbers_file
 
 
@@ -45,6 +47,36 @@ def test_of_an_import_that_the_backup_caught_half_way_only_the_rest_loads(wareho
     with pytest.raises(UsageError, match="run its source again, which loads only those"):
         run.resume()
     report = warehouse.load(days[0])
+    assert (report.id, report.state, report.rows_done) == (run.id, "succeeded", 6)
+    assert warehouse.found() == of(0)
+
+
+@pytest.mark.parametrize("chunks_run", [0, 1, 2])
+def test_two_callers_stage_the_lost_chunks_at_once(sqlite_warehouse, days, monkeypatch, chunks_run):
+    warehouse, get, stage_again = sqlite_warehouse, DatabaseStore.get, catching_up.stage_again
+    run = warehouse.start(days[0])
+    warehouse.work()
+    backup = warehouse.back_up()
+    warehouse.finish(run)
+    backup.restore()
+
+    def let_another_overtake(*given):
+        monkeypatch.setattr(DatabaseStore, "get", get)
+        warehouse.start(days[0])
+        for _ in range(chunks_run):
+            warehouse.work()
+        return get(*given)
+
+    def stage_slowly(*given):
+        monkeypatch.setattr(catching_up, "stage_again", stage_again)
+        monkeypatch.setattr(DatabaseStore, "get", let_another_overtake)
+        stage_again(*given)
+
+    monkeypatch.setattr(catching_up, "stage_again", stage_slowly)
+    report = warehouse.load(days[0])
+    assert (catching_up.stage_again, DatabaseStore.get) == (stage_again, get)
+    with warehouse.ledger.database.transaction() as connection:
+        assert not connection.exec_driver_sql("SELECT number FROM bridge_payloads").all()
     assert (report.id, report.state, report.rows_done) == (run.id, "succeeded", 6)
     assert warehouse.found() == of(0)
 
