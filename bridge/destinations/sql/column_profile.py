@@ -3,7 +3,7 @@
 import datetime as dt
 import functools
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -142,10 +142,10 @@ class ColumnProfile:
         place = places[index.as_py()].as_py()
         return Sighting(0, place, cells[index.as_py()].as_py(), self._spell_place(place))
 
-    def see_values(self, values: list[Any], places: pa.ChunkedArray) -> None:
+    def see_values(self, values: Sequence[Any], places: pa.ChunkedArray) -> None:
         if self._open:
             self.types.update(_python_type(value) for value in values if self._is_something(value))
-        elif any(type(value) is str for value in values):
+        elif str in map(type, values):
             texts = [value.encode(errors="replace") if type(value) is str else None for value in values]
             self.see_text(pa.array(texts, pa.string()), places)
 

@@ -1,7 +1,6 @@
 """A chunk as batches that its table can take, less the rows with a bad value."""
 
 import itertools
-from typing import Any
 
 import pyarrow as pa
 
@@ -84,7 +83,7 @@ class Conversion:
             count = len(rows if records is None else records.rows)
             return pa.repeat(pa.scalar(self._plan.constants[name], pa.string()), count), {}
         if records is not None:
-            values: list[Any] = records.column(name)
+            values = records.column(name)
             if nulls:
                 values = [None if type(value) is str and value in nulls else value for value in values]
             return spelling.spell_values(values, family, fitter.reading, documents=rows.kind is Kind.VALUES)

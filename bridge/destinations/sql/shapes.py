@@ -1,5 +1,8 @@
 """Rows of any kind as named columns."""
 
+import functools
+import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,10 +26,19 @@ class Records:
     rows: list[dict[str, Any]]
 
     def names(self) -> list[str]:
-        return list(dict.fromkeys(name for row in self.rows for name in row))
+        return list(self._even_columns or dict.fromkeys(itertools.chain.from_iterable(self.rows)))
 
-    def column(self, name: str) -> list[Any]:
-        return [row.get(name) for row in self.rows]
+    def column(self, name: str) -> Sequence[Any]:
+        return self._even_columns.get(name) or [row.get(name) for row in self.rows]
+
+    @functools.cached_property
+    def _even_columns(self) -> dict[str, Sequence[Any]]:
+        """All columns in one pass, if every row has the same keys in the same order."""
+        names = tuple(self.rows[0]) if self.rows else ()
+        if not all(map(names.__eq__, map(tuple, self.rows))):
+            return {}
+        cells = list(itertools.chain.from_iterable(map(dict.values, self.rows)))
+        return {name: cells[at :: len(names)] for at, name in enumerate(names)}
 
 
 ByShape = dict[Shape, Records]
@@ -39,6 +51,8 @@ def has_records(rows: Rows) -> bool:
 def records(rows: Rows) -> ByShape:
     packed = rows.data.column(0).to_pylist()
     unpacked = parse_json(f"[{','.join(packed)}]") if rows.kind is Kind.JSON else map(values.unpack, packed)
+    if rows.kind is Kind.JSON and set(map(type, unpacked)) == {dict}:
+        return {NAMED: Records(list(range(len(packed))), list(unpacked))}
     found: ByShape = {}
     for position, row in enumerate(unpacked):
         shape, cells = named(row)

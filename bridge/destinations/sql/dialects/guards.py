@@ -18,6 +18,7 @@ WITH RECURSIVE tree(oid) AS (
 """
 _FILES = f"""{POSTGRESQL_TREE}SELECT oid, relfilenode, reltuples FROM pg_class
 WHERE oid = ANY (ARRAY(SELECT oid FROM tree)) ORDER BY oid <> to_regclass(%s)"""
+_OWN_FILE = "SELECT oid, relfilenode, reltuples FROM pg_class WHERE oid = to_regclass(%s)"  # plans far sooner
 
 
 class Guard(Sql, abc.ABC):
@@ -72,12 +73,12 @@ class Guard(Sql, abc.ABC):
 
 class PostgreSQLGuard(Guard):
     sees_truncation = True
-    _files_when_held: list[Any] | None = None
+    _file_when_held: list[Any] | None = None
 
     def hold(self) -> bool:
         from psycopg.sql import quote  # an optional extra
 
-        self._files_when_held = None
+        self._file_when_held = None
         try:
             with driver_of(self.connection) as driver:
                 # This takes a writer's lock. LOCK TABLE would need more than a grant on some columns.
@@ -85,13 +86,13 @@ class PostgreSQLGuard(Guard):
                     f"SAVEPOINT bridge_hold; SET LOCAL lock_timeout = '250ms';"
                     f" EXPLAIN INSERT INTO {self._table} DEFAULT VALUES;"
                     " SET LOCAL lock_timeout TO DEFAULT; RELEASE bridge_hold;"
-                    + _FILES
-                    % ((quote(self._table, driver),) * 2),
+                    + _OWN_FILE
+                    % quote(self._table, driver),
                     prepare=False,
                 )
                 while cursor.nextset():
                     pass
-                self._files_when_held = cursor.fetchall()  # which spares each chunk a round trip
+                self._file_when_held = cursor.fetchall()  # which spares a chunk a round trip
         except sa.exc.DBAPIError as error:
             state = getattr(error.orig, "sqlstate", None)
             if state == "55P03":
@@ -116,7 +117,8 @@ class PostgreSQLGuard(Guard):
         return [[oid, file] for oid, file, _ in self._files()]
 
     def _change_since(self, storage: Any) -> str | None:
-        files, before = self._files_when_held or self._files(), dict(storage)
+        before = dict(storage)
+        files = self._file_when_held if self._file_when_held and len(before) == 1 else self._files()
         if files[0][0] != storage[0][0]:
             return "swapped for another"
         # VACUUM FULL also makes new files, but leaves a count of their rows.

@@ -170,3 +170,9 @@ def test_lines_and_single_values(db):
 def test_lists_need_a_table(db):
     with pytest.raises(SourceError, match="create it first, or give dicts"):
         db.load([(1, "a")])
+
+
+@pytest.mark.parametrize("second", ['{"b": 4, "a": 3}', '{"a": 3, "b": 4}', '{"a": 3, "b": 4, "c": null}'])
+def test_json_cells_go_by_their_keys_and_not_their_order(db, second):
+    assert db.load(f'{{"a": 1, "b": 2}}\n{second}\n', suffix=".jsonl") == {}
+    assert [tuple(row[:2]) for row in db.rows()] == [(1, 2), (3, 4)]
