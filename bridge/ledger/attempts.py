@@ -41,6 +41,7 @@ class Claim:
     attempt: int  # from 1
     rows: int = 0
     sent_at: float = 0  # of the ticket that brought it, where that is known
+    is_midway: bool = False  # unlikely to be the first or the last of its import to end
 
     @property
     def key(self) -> dict[str, object]:

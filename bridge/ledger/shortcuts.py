@@ -5,6 +5,7 @@ unless the case is the plain one; `attempts` has the rest.
 """
 
 import uuid
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -21,6 +22,7 @@ from bridge.ledger.tickets import room_in_window
 _CLAIM = f"""
 WITH locked AS (
     SELECT date_part('epoch', clock_timestamp()) AS now,
+        chunks_done, chunks - chunks_done - chunks_failed AS chunks_left,
         CASE WHEN NOT has_receipts THEN set_config('synchronous_commit', 'off', true) END
     FROM {LEDGER}.bridge_imports WHERE id = %(id)s AND revision = %(revision)s FOR NO KEY UPDATE
 )
@@ -29,7 +31,7 @@ SET state = 'running', token = %(claim)s, attempts = attempts + 1, worker = %(wo
     due_at = now + %(lease)s, sent_at = CASE WHEN delivery = %(delivery)s THEN sent_at ELSE 0 END
 FROM locked
 WHERE import_id = %(id)s AND number = %(chunk)s AND state = 'queued'
-RETURNING attempts, rows, sent_at,
+RETURNING attempts, rows, sent_at, chunks_done, chunks_left,
     (SELECT count(DISTINCT ticket_chunk) FROM {LEDGER}.bridge_chunks
         WHERE import_id = %(id)s AND state = 'queued'),
     (SELECT count(*) FROM {LEDGER}.bridge_chunks WHERE import_id = %(id)s AND state = 'running')
@@ -51,7 +53,7 @@ WHERE import_id = %(id)s AND state || '' = 'waiting' AND due_at <= now AND numbe
     ORDER BY state, number LIMIT %(room)s))
 RETURNING number, delivery
 """
-_FINISH = f"""
+_MARK = f"""
 WITH counted AS (
     UPDATE {LEDGER}.bridge_imports
     SET rows_done = rows_done + %(rows)s, chunks_done = chunks_done + 1,
@@ -68,8 +70,18 @@ WITH counted AS (
         AND EXISTS (SELECT FROM counted)
     RETURNING 1
 )
-SELECT EXISTS (SELECT FROM marked) FROM counted
 """
+_FINISH = f"{_MARK} SELECT EXISTS (SELECT FROM marked) FROM counted"
+# No round trip passes under the import's lock, so a distant database does not make workers queue for it.
+# Only an error can hold back the COMMIT. The server logs it, so this is for a chunk that expects none.
+_FINISH_AND_COMMIT = f"""
+SAVEPOINT bridge_done;
+{_MARK} SELECT CAST(CASE WHEN EXISTS (SELECT FROM marked) THEN '1'
+    ELSE 'harmless: fanout takes a closer look before it commits this chunk' END AS integer);
+COMMIT
+"""
+_NO_INTEGER = "22P02"
+_LAST_ROUNDS = 3  # of all workers. A chunk that is begun earlier is seldom the last to end.
 
 
 def _apply(database: Database, record: ImportRecord, number: int) -> bool:
@@ -92,9 +104,10 @@ def claim(
         "worker": worker_name(),
         "lease": record.lease_seconds,
     }
-    for attempt, rows, sent_at, queued, running in database.execute_alone(_CLAIM, values):
+    for attempt, rows, sent_at, done, left, queued, running in database.execute_alone(_CLAIM, values):
         room = room_in_window(ahead, queued - 1, running + 1)  # the counts are from before this claim
-        return Claim(record.id, number, token, attempt, rows, sent_at), room
+        is_midway = done > 0 and left > _LAST_ROUNDS * (running + 1)
+        return Claim(record.id, number, token, attempt, rows, sent_at, is_midway), room
     return None
 
 
@@ -116,7 +129,7 @@ def finish(
     *,
     async_commit: bool,
 ) -> bool:
-    """Whether the chunk is now marked done. The first to land, and an import's last, never are."""
+    """Whether the chunk is now marked done, or even committed. The first to land and the last never are."""
     if not _apply(database, record, claim.number) or outcome.rejects or outcome.skipped or outcome.warnings:
         return False
     values = {
@@ -131,7 +144,23 @@ def finish(
         "async_commit": async_commit,
     }
     with driver_of(connection) as driver:
+        if claim.is_midway:
+            return _finish_and_commit(driver, database.spell(_FINISH_AND_COMMIT), values)
         (marked,) = driver.execute(database.spell(_FINISH), values).fetchone() or (None,)
     if marked is False:
         raise Superseded("its lease ran out")
     return bool(marked)
+
+
+def _finish_and_commit(driver: Any, statements: str, values: dict[str, object]) -> bool:
+    import psycopg  # an optional extra
+
+    try:
+        psycopg.ClientCursor(driver).execute(statements, values)  # the server binds no values to several
+    except psycopg.Error as error:
+        # A deferred trigger may raise the same at the commit, which ends the transaction.
+        if error.sqlstate != _NO_INTEGER or driver.info.transaction_status.name != "INERROR":
+            raise
+        driver.execute("ROLLBACK TO bridge_done")
+        return False
+    return True

@@ -36,9 +36,9 @@ class ByHand(Backend):
 class Underway:
     """Forty chunks of ten rows, of which the runner has done two."""
 
-    def __init__(self, site):
+    def __init__(self, site, **destination):
         self.site = site
-        request = make_request(10, table="numbers", **site.settings)
+        request = make_request(10, **(destination or {"table": "numbers"}), **site.settings)
         self.backend = ByHand(request.settings)
         self.run = submit(({"n": n} for n in range(400)), dataclasses.replace(request, backend=self.backend))
         self.runner = Runner(request.settings, self.backend)
@@ -53,9 +53,14 @@ class Underway:
 
 
 @pytest.fixture
-def underway(postgres_url, tmp_path):
+def on_postgres(postgres_url, tmp_path):
     with Site("local", tmp_path, database_url=postgres_url) as site:
-        yield Underway(site)
+        yield site
+
+
+@pytest.fixture
+def underway(on_postgres):
+    return Underway(on_postgres)
 
 
 def test_claims_alone_keep_the_tickets_coming(underway, monkeypatch):
@@ -68,17 +73,102 @@ def test_claims_alone_keep_the_tickets_coming(underway, monkeypatch):
     assert underway.site.numbers("numbers") == list(range(400))
 
 
-def test_a_chunk_costs_nine_round_trips(underway, tmp_path):
-    underway.deliver(8)  # until its statements are prepared
+def answers_during(underway, deliveries):
+    """What the server sends to the runner's session."""
     with underway.runner._ledger.database.connect() as connection:
         session = connection.connection.driver_connection.pgconn
-    with (tmp_path / "trace").open("w") as trace:
+    with (path := underway.site.folder / "trace").open("w") as trace:
         session.trace(trace.fileno())
-        underway.deliver(20)
+        underway.deliver(deliveries)
         session.untrace()
-    answers = (tmp_path / "trace").read_text(errors="replace")
+    return path.read_text(errors="replace")
+
+
+def test_a_chunk_costs_eight_round_trips(underway):
+    underway.deliver(8)  # until its statements are prepared
+    answers = answers_during(underway, 20)
     trips = answers.count("ReadyForQuery") + answers.count("CopyInResponse")
-    assert trips // 20 == 9  # now and then a claim also issues tickets
+    assert trips // 20 == 8  # now and then a claim also issues tickets
+
+
+def test_a_plain_import_leaves_no_error_in_the_servers_log(underway):
+    answers = answers_during(underway, 38)
+    assert (answers.count("CopyInResponse"), answers.count("ErrorResponse")) == (38, 0)
+
+
+def test_a_done_mark_frees_the_import_before_its_answer_comes_back(underway, monkeypatch):
+    finish, seen = shortcuts.finish, []
+
+    def look_at_once(*given, **named):
+        is_done = finish(*given, **named)
+        seen.extend(underway.site.sql("SELECT chunks_done FROM bridge_imports FOR UPDATE SKIP LOCKED"))
+        return is_done
+
+    monkeypatch.setattr(shortcuts, "finish", look_at_once)
+    underway.deliver(2)
+    assert seen == [(3,), (4,)]
+
+
+def meanwhile(monkeypatch, act):
+    """Between the next chunk's writes and its done mark."""
+    finish = shortcuts.finish
+
+    def act_first(*given, **named):
+        monkeypatch.setattr(shortcuts, "finish", finish)
+        act()
+        return finish(*given, **named)
+
+    monkeypatch.setattr(shortcuts, "finish", act_first)
+
+
+@pytest.mark.parametrize("url", ["postgres_url", "pgbouncer_url", "newest_postgres_url"])
+def test_an_early_chunk_that_ends_last_ends_the_import(url, request, tmp_path, monkeypatch):
+    with Site("local", tmp_path, database_url=request.getfixturevalue(url)) as site:
+        underway = Underway(site)
+        meanwhile(monkeypatch, underway.deliver)
+        underway.deliver(1)
+        report = underway.run.status()
+        assert (report.state, report.rows_done, report.chunks_done) == ("succeeded", 400, 40)
+        assert site.numbers("numbers") == list(range(400))
+        assert site.sql("SELECT max(attempts) FROM bridge_chunks") == [(1,)]
+
+
+@pytest.mark.parametrize("done", [2, 38], ids=["midway", "near the end"])
+def test_a_chunk_whose_lease_went_to_another_neither_lands_nor_counts(underway, monkeypatch, done):
+    underway.deliver(done - 2)
+    meanwhile(monkeypatch, lambda: underway.site.sql("UPDATE bridge_chunks SET token = 'another'"))
+    underway.deliver(1)
+    assert underway.site.numbers("numbers") == list(range(done * 10))
+    assert underway.run.status().rows_done == done * 10
+
+
+def with_marks(rows):
+    return f"{rows[0]['n']} %s %(id)s '; COMMIT; \\"
+
+
+def test_a_result_stays_as_it_was(on_postgres):
+    underway = Underway(on_postgres, handler=with_marks)
+    underway.deliver()
+    assert list(underway.run.results()) == [with_marks([{"n": n}]) for n in range(0, 400, 10)]
+
+
+def into_checked(rows, chunk):
+    chunk.connection.exec_driver_sql("INSERT INTO checked VALUES (%s)", (rows[0]["n"],))
+
+
+def test_a_handlers_error_at_the_commit_is_its_own(on_postgres):
+    on_postgres.sql(
+        """CREATE TABLE checked (n int);
+        CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN PERFORM TG_OP::int; END';
+        CREATE CONSTRAINT TRIGGER late AFTER INSERT ON checked INITIALLY DEFERRED
+            FOR EACH ROW WHEN (NEW.n = 20) EXECUTE FUNCTION fail()"""
+    )
+    underway = Underway(on_postgres, handler=into_checked, retries=0)
+    underway.deliver()
+    report = underway.run.status()
+    assert (report.state, report.chunks_done) == ("failed", 39)
+    assert 'invalid input syntax for type integer: "INSERT"' in report.error
+    assert on_postgres.numbers("checked") == [n for n in range(0, 400, 10) if n != 20]
 
 
 def test_the_advice_to_give_up_a_running_import_stops_it_first(underway):
@@ -89,6 +179,18 @@ def test_the_advice_to_give_up_a_running_import_stops_it_first(underway):
     assert advised == [f"cancel {underway.run.id}", f"prune {underway.run.id}"]
     underway.run.cancel()
     assert pruning.give_up(underway.run._ledger, underway.run.id).imports == 1
+
+
+@pytest.mark.parametrize(
+    ("change", "state"),
+    [("TRUNCATE low", "failed"), ("CREATE TABLE high () INHERITS (numbers)", "succeeded")],
+)
+def test_a_table_with_parts_is_watched_in_each(on_postgres, change, state):
+    on_postgres.sql("CREATE TABLE numbers (n int); CREATE TABLE low () INHERITS (numbers)")
+    underway = Underway(on_postgres)
+    on_postgres.sql(change)
+    underway.deliver()
+    assert underway.run.status().state == state
 
 
 def test_a_second_delivery_does_nothing(underway):
@@ -114,14 +216,11 @@ def test_a_new_cap_holds_at_once(underway):
 
 
 def test_a_chunk_in_hand_of_an_import_that_is_given_up_does_not_land(underway, monkeypatch):
-    finish = shortcuts.finish
-
-    def give_up_first(*given, **named):
+    def give_up():
         with underway.locked() as (connection, record):
             lifecycle.give_up(connection, record)
-        return finish(*given, **named)
 
-    monkeypatch.setattr(shortcuts, "finish", give_up_first)
+    meanwhile(monkeypatch, give_up)
     underway.deliver()
     assert underway.site.numbers("numbers") == list(range(20))
     assert underway.run.status().rows_done == 20
