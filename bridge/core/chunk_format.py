@@ -5,6 +5,7 @@ of text stands in the stream as its cells' lengths. After the stream comes a byt
 whether it does, and then the text of those columns. Format 1 has only the stream, which compresses itself.
 """
 
+import itertools
 import struct
 import zlib
 
@@ -31,13 +32,16 @@ def encode(rows: Rows) -> bytes:
     for number in (number for number, text in enumerate(texts) if text):
         columns[number] = pc.binary_length(columns[number])
         fields[number] = fields[number].with_type(pa.int32())
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, schema := pa.schema(fields, table.schema.metadata)) as writer:
-        writer.write_table(pa.Table.from_arrays(columns, schema=schema))
-    pieces = [sink.getvalue(), bytes(map(bool, texts)), *(piece for text in texts for piece in text)]
-    plain = b"".join(pieces)
-    packed = b"".join((_SIZE.pack(len(plain)), pa.compress(plain, "zstd")))
-    return _HEADER.pack(_MAGIC, _VERSION, rows.kind.encode(), zlib.crc32(packed)) + packed
+    schema, sink = pa.schema(fields, table.schema.metadata), pa.BufferOutputStream()
+    with pa.CompressedOutputStream(sink, "zstd") as plain:  # a large chunk is never held twice
+        with pa.ipc.new_stream(plain, schema) as writer:
+            writer.write_table(pa.Table.from_arrays(columns, schema=schema))
+        for piece in itertools.chain([bytes(map(bool, texts))], *texts):
+            plain.write(piece)
+        size = _SIZE.pack(plain.tell())
+    packed = sink.getvalue()
+    checksum = zlib.crc32(packed, zlib.crc32(size))
+    return b"".join((_HEADER.pack(_MAGIC, _VERSION, rows.kind.encode(), checksum), size, packed))
 
 
 def decode(data: bytes) -> Rows:
@@ -56,10 +60,8 @@ def decode(data: bytes) -> Rows:
         if is_text:
             columns[number] = _cells(columns[number], reader)
             fields[number] = fields[number].with_type(pa.string())
-    schema = pa.schema(fields[:-1], table.schema.metadata)
-    return Rows(
-        Kind(kind.rstrip(b"\0").decode()), pa.Table.from_arrays(columns[:-1], schema=schema), columns[-1]
-    )
+    table = pa.Table.from_arrays(columns, schema=pa.schema(fields, table.schema.metadata))
+    return Rows(Kind(kind.rstrip(b"\0").decode()), table.remove_column(len(columns) - 1), columns[-1])
 
 
 def _text_of(column: pa.ChunkedArray) -> list[pa.Buffer]:

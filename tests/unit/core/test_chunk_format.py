@@ -39,3 +39,8 @@ def test_rows_come_back_as_they_were(seed):
     back.data.validate(full=True)
     assert back.data.equals(data, check_metadata=True)
     assert (back.kind, back.places) == (Kind.TYPED, places)
+
+
+def test_rows_with_no_column_keep_their_count():
+    rows = Rows(Kind.TYPED, pa.table({"a": [1, 2]}).select([]), pa.chunked_array([[1, 2]]))
+    assert len(chunk_format.decode(chunk_format.encode(rows))) == 2
