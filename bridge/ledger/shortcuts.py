@@ -144,7 +144,7 @@ def finish(
         "async_commit": async_commit,
     }
     with driver_of(connection) as driver:
-        if claim.is_midway:
+        if claim.is_midway and outcome.result is None:  # a result must not get into the server's log
             return _finish_and_commit(driver, database.spell(_FINISH_AND_COMMIT), values)
         (marked,) = driver.execute(database.spell(_FINISH), values).fetchone() or (None,)
     if marked is False:

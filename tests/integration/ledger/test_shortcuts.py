@@ -73,8 +73,8 @@ def test_claims_alone_keep_the_tickets_coming(underway, monkeypatch):
     assert underway.site.numbers("numbers") == list(range(400))
 
 
-def answers_during(underway, deliveries):
-    """What the server sends to the runner's session."""
+def traffic_during(underway, deliveries):
+    """The messages between the runner's session and the server."""
     with underway.runner._ledger.database.connect() as connection:
         session = connection.connection.driver_connection.pgconn
     with (path := underway.site.folder / "trace").open("w") as trace:
@@ -86,14 +86,14 @@ def answers_during(underway, deliveries):
 
 def test_a_chunk_costs_eight_round_trips(underway):
     underway.deliver(8)  # until its statements are prepared
-    answers = answers_during(underway, 20)
-    trips = answers.count("ReadyForQuery") + answers.count("CopyInResponse")
+    traffic = traffic_during(underway, 20)
+    trips = traffic.count("ReadyForQuery") + traffic.count("CopyInResponse")
     assert trips // 20 == 8  # now and then a claim also issues tickets
 
 
 def test_a_plain_import_leaves_no_error_in_the_servers_log(underway):
-    answers = answers_during(underway, 38)
-    assert (answers.count("CopyInResponse"), answers.count("ErrorResponse")) == (38, 0)
+    traffic = traffic_during(underway, 38)
+    assert (traffic.count("CopyInResponse"), traffic.count("ErrorResponse")) == (38, 0)
 
 
 def test_a_done_mark_frees_the_import_before_its_answer_comes_back(underway, monkeypatch):
@@ -142,14 +142,16 @@ def test_a_chunk_whose_lease_went_to_another_neither_lands_nor_counts(underway, 
     assert underway.run.status().rows_done == done * 10
 
 
-def with_marks(rows):
-    return f"{rows[0]['n']} %s %(id)s '; COMMIT; \\"
+def first_number(rows):
+    return rows[0]["n"]
 
 
-def test_a_result_stays_as_it_was(on_postgres):
-    underway = Underway(on_postgres, handler=with_marks)
-    underway.deliver()
-    assert list(underway.run.results()) == [with_marks([{"n": n}]) for n in range(0, 400, 10)]
+def test_a_result_is_never_part_of_a_statement_that_the_server_may_log(on_postgres):
+    underway = Underway(on_postgres, handler=first_number)
+    traffic = traffic_during(underway, 38)
+    assert list(underway.run.results()) == list(range(0, 400, 10))
+    assert "bridge_chunks" in traffic
+    assert "::bytea" not in traffic
 
 
 def into_checked(rows, chunk):
