@@ -11,6 +11,8 @@ from bridge.ledger import history, restoring, settling
 from bridge.ledger.ledger import Ledger, job_of
 from bridge.ledger.record import ImportRecord
 
+_LONGEST_UPLOAD_SECONDS = 900  # of one chunk to a bucket
+
 
 def catch_up(ledger: Ledger, connection: sa.Connection, key: str, receipts: Receipts) -> str | None:
     """Returns what a restore is now found to have taken. The destination's history is locked."""
@@ -64,6 +66,7 @@ def stage_again(ledger: Ledger, import_id: str, twin_id: str) -> None:
         with ledger.locked(import_id) as (connection, _):
             if not restoring.needs_source(connection, import_id):
                 return  # another caller was quicker, and workers may be reading its chunks
+            ledger.limit_idling(connection, _LONGEST_UPLOAD_SECONDS)
             store.replace(connection, import_id, number, data)
     with ledger.locked(import_id) as (connection, record):
         restoring.mark_staged(connection, record)

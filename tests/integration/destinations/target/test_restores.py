@@ -4,7 +4,10 @@ import pytest
 
 from bridge import SourceError, UsageError
 from bridge.coordination import catching_up
-from bridge.ledger.store import DatabaseStore
+from bridge.core.settings import Settings
+from bridge.ledger.store import DatabaseStore, FileStore
+from bridge.worker.runner import Runner
+from tests.machine.backend import ByHand
 from tests.sites import numbers_file
 
 
@@ -79,6 +82,29 @@ def test_two_callers_stage_the_lost_chunks_at_once(sqlite_warehouse, days, monke
         assert not connection.exec_driver_sql("SELECT number FROM bridge_payloads").all()
     assert (report.id, report.state, report.rows_done) == (run.id, "succeeded", 6)
     assert warehouse.found() == of(0)
+
+
+def test_a_lost_chunk_may_take_longer_than_a_lease_to_upload(
+    sqlite_warehouse, postgres_url, days, monkeypatch
+):
+    warehouse, put, limits = sqlite_warehouse, FileStore.put, []
+    warehouse.of_ledger.update(database_url=postgres_url, store_url="store")
+    known = Settings.load(**warehouse.of_ledger)
+    warehouse.worker = lambda: Runner(known, ByHand(known))
+    run = warehouse.start(days[0])
+    warehouse.work()
+    backup = warehouse.back_up()
+    warehouse.finish(run)
+    backup.restore()
+
+    def note_limit(store, connection, import_id, chunks):
+        if import_id == run.id:
+            limits.append(connection.exec_driver_sql("SHOW idle_in_transaction_session_timeout").scalar())
+        put(store, connection, import_id, chunks)
+
+    monkeypatch.setattr(FileStore, "put", note_limit)
+    assert warehouse.load(days[0]).state == "succeeded"
+    assert (limits, warehouse.found()) == (["15min"] * 2, of(0))
 
 
 @pytest.mark.parametrize("name", ["0.csv", "corrected.csv"])
