@@ -12,14 +12,13 @@ from bridge.destinations.sql.batch import Batch
 from bridge.destinations.sql.cells.base import shown
 from bridge.destinations.sql.columns import Column
 from bridge.destinations.sql.dialects import postgresql_probes as probes
-from bridge.destinations.sql.dialects.guards import POSTGRESQL_TREE, PostgreSQLGuard
+from bridge.destinations.sql.dialects.guards import POSTGRESQL_TREE
 from bridge.destinations.sql.dialects.postgresql_copy import arrow_type, copy_binary, copy_text
 from bridge.destinations.sql.dialects.writer import Selection, Writer, sift
 
 # Bad data, a broken constraint, a key twice in one upsert, a trigger's RAISE, a value too big to index.
 _KEY_TWICE = "21000"
 _ROW_FAULTS = ("22", "23", _KEY_TWICE, "P0001", "54000")
-_NOT_UNIQUE = "23505"
 _HELD_UP = ("55P03", "40P01")  # a lock's timeout, a deadlock
 _PATIENCE = "50ms"
 _MOST_TURNS = 5
@@ -110,15 +109,11 @@ class PostgreSQLWriter(Writer):
         )
         order = f" ORDER BY {line}" if shows_order or selection.count <= _MOST_ROWS_SORTED else ""
 
-        def insert(rows: str, count: int, cursor: Any, ending: str = self.on_conflict()) -> int:
+        def insert(rows: str, count: int, cursor: Any) -> int:
             head = self.insert_head(list(selection.columns.values()))
-            cursor.execute(f"{head} SELECT {listed} FROM {rows}{order}{ending}", prepare=False)
+            cursor.execute(f"{head} SELECT {listed} FROM {rows}{order}{self.on_conflict()}", prepare=False)
             return count
 
-        if self._is_first_upsert():  # ON CONFLICT doubles what a new row costs
-            error = self._refusal(functools.partial(insert, rows, selection.count, ending=""))
-            if error is None or error.sqlstate != _NOT_UNIQUE:
-                return error is None
         error = self._refusal(functools.partial(insert, rows, selection.count))
         if error is not None and error.sqlstate == _KEY_TWICE and self.plan.key:
             key = ", ".join(cells[name] for name in self.plan.key)
@@ -127,11 +122,6 @@ class PostgreSQLWriter(Writer):
             count = self.run(f"SELECT count(*) FROM {last}").scalar_one() if self.table.rewrites_rows else 0
             error = self._refusal(functools.partial(insert, last, count))
         return error is None
-
-    def _is_first_upsert(self) -> bool:
-        if not self.plan.key or self.taken or self.table.rewrites_rows:
-            return False
-        return PostgreSQLGuard(self.connection, self.table.schema, self.table.name).is_empty()
 
     def insert_head(self, columns: list[Column]) -> str:
         return f"{super().insert_head(columns)} OVERRIDING SYSTEM VALUE"

@@ -1,7 +1,6 @@
 import pytest
 
 from bridge.destinations.sql.destination import SqlDestination
-from bridge.destinations.sql.dialects.guards import PostgreSQLGuard
 
 
 def publish_reading_no_chunk(db, planned):
@@ -22,28 +21,6 @@ def test_a_key_that_comes_twice_needs_no_chunk_either(db):
     planned = db.plan("id,v\n1,a\n2,b\n1,c\n2,d\n1,e\n", mode="upsert", key="id")
     assert publish_reading_no_chunk(db, planned) == []
     assert db.rows() == [(1, "e"), (2, "d")]
-
-
-def test_an_upsert_into_an_empty_table_is_a_plain_insert(postgres):
-    postgres.run(
-        "CREATE TABLE t (id integer PRIMARY KEY, v text)",
-        "CREATE TABLE sent (statement text)",
-        "CREATE FUNCTION note() RETURNS trigger LANGUAGE plpgsql"
-        " AS 'BEGIN INSERT INTO sent VALUES (current_query()); RETURN NULL; END'",
-        "CREATE TRIGGER note AFTER INSERT ON t EXECUTE FUNCTION note()",
-    )
-    assert postgres.load("id,v\n1,a\n2,b\n", mode="upsert") == {}
-    assert postgres.load("id,v\n2,c\n3,d\n", mode="upsert") == {}
-    assert ["ON CONFLICT" in sent for (sent,) in postgres.run("SELECT * FROM sent")] == [False, True]
-    assert postgres.rows() == [(1, "a"), (2, "c"), (3, "d")]
-
-
-def test_an_upsert_updates_a_row_that_came_after_the_table_was_found_empty(postgres, monkeypatch):
-    postgres.run("CREATE TABLE t (id integer PRIMARY KEY, v text)", "INSERT INTO t VALUES (2, 'theirs')")
-    planned = postgres.plan("id,v\n1,a\n2,b\n", mode="upsert")
-    monkeypatch.setattr(PostgreSQLGuard, "is_empty", lambda _: True)
-    assert publish_reading_no_chunk(postgres, planned) == []
-    assert postgres.rows() == [(1, "a"), (2, "b")]
 
 
 def test_the_table_numbers_rows_in_the_order_of_the_source(db, monkeypatch):
