@@ -69,7 +69,7 @@ class Table:
     has_unique_index: bool = False  # of any kind, or an exclusion constraint
     referenced_by: list[str] = field(default_factory=list)  # other tables, through foreign keys
     refers_to_itself: bool = False
-    rewrites_rows: bool = False  # a trigger may change a row before its constraints see it
+    rewrites_rows: bool = False  # a trigger or rule may change a row before its constraints see it
     takes_copy: bool = True
 
     @property

@@ -10,7 +10,8 @@ from bridge.destinations.sql.names import MOST_BYTES
 _RELATION = """
 SELECT c.oid, c.relkind, row_security_active(c.oid),
   EXISTS (SELECT FROM pg_trigger  -- before each row is inserted
-    WHERE tgrelid IN (SELECT c.oid UNION SELECT relid FROM pg_partition_tree(c.oid)) AND tgtype & 7 = 7),
+    WHERE tgrelid IN (SELECT c.oid UNION SELECT relid FROM pg_partition_tree(c.oid)) AND tgtype & 7 = 7)
+    OR EXISTS (SELECT FROM pg_rewrite WHERE ev_class = c.oid AND ev_type = '3' AND is_instead),  -- on INSERT
   EXISTS (SELECT FROM pg_index WHERE indrelid = c.oid AND (indisunique OR indisexclusion)),
   EXISTS (SELECT FROM pg_constraint WHERE confrelid = c.oid AND conrelid = c.oid),
   ARRAY(SELECT conrelid::regclass::text FROM pg_constraint WHERE confrelid = c.oid AND conrelid <> c.oid)
@@ -81,7 +82,7 @@ class PostgreSQLCatalog(Catalog):
         found = self.ask(_RELATION, schema, name)
         if not found:
             return None
-        oid, kind, is_secured, has_trigger, has_unique_index, refers_to_itself, referenced_by = found[0]
+        oid, kind, is_secured, rewrites, has_unique_index, refers_to_itself, referenced_by = found[0]
         if kind not in "rp":
             raise not_a_table(name)
         keys = self.ask(_KEYS, oid)
@@ -95,7 +96,7 @@ class PostgreSQLCatalog(Catalog):
             has_unique_index=has_unique_index,
             referenced_by=referenced_by,
             refers_to_itself=refers_to_itself,
-            rewrites_rows=has_trigger,
+            rewrites_rows=rewrites,
             takes_copy=not is_secured and all(column.sql != "money" for column in columns),
         )
 

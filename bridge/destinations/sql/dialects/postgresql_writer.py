@@ -118,7 +118,7 @@ class PostgreSQLWriter(Writer):
         if error is not None and error.sqlstate == _KEY_TWICE and self.plan.key:
             key = ", ".join(cells[name] for name in self.plan.key)
             last = f"(SELECT DISTINCT ON ({key}) * FROM {rows} ORDER BY {key}, {line} DESC) last"
-            # Only a trigger can leave out an upsert's row, and only then does the count matter.
+            # Only a trigger or rule can leave out an upsert's row, and only then does the count matter.
             count = self.run(f"SELECT count(*) FROM {last}").scalar_one() if self.table.rewrites_rows else 0
             error = self._refusal(functools.partial(insert, last, count))
         return error is None

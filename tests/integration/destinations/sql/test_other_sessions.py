@@ -29,6 +29,26 @@ def test_rows_that_a_trigger_drops_are_not_counted_as_done(site, options):
     assert site.numbers(table) == list(range(0, 30, 2))
 
 
+@pytest.mark.parametrize("options", [{"atomic": True}, {"mode": "replace"}, {"mode": "upsert"}])
+def test_rows_that_a_rule_drops_are_not_counted_as_done(site, options):
+    table = site.new_table("n bigint PRIMARY KEY")
+    site.sql(f"CREATE RULE own AS ON INSERT TO {table} WHERE mod(NEW.n, 2) = 1 DO INSTEAD NOTHING")
+    report = site.schedule(numbers_file(30), 10, table=table, **options).wait()
+    assert (report.rows, report.rows_done, report.rows_skipped) == (30, 15, 15)
+    assert "did not keep" in report.warnings[0]
+    assert site.numbers(table) == list(range(0, 30, 2))
+
+
+@pytest.mark.parametrize("condition", ["", "WHERE NEW.n > 9"])
+def test_rows_that_a_rule_routes_to_a_child_are_done(site, condition):
+    site.sql("CREATE TABLE t (n bigint)")
+    site.sql("CREATE TABLE part () INHERITS (t)")
+    site.sql(f"CREATE RULE own AS ON INSERT TO t {condition} DO INSTEAD INSERT INTO part VALUES (NEW.*)")
+    report = site.schedule(numbers_file(30), 10, table="t", atomic=True).wait()
+    assert (report.rows_done, report.rows_skipped, report.warnings) == (30, 0, [])
+    assert site.numbers("t") == list(range(30))
+
+
 @pytest.mark.parametrize("database", ["postgres_url", "sqlite_url"])
 def test_an_upsert_of_keys_alone_tells_a_dropped_row_from_one_that_is_there(database, request, tmp_path):
     with Site("local", tmp_path, database_url=request.getfixturevalue(database), workers=1) as site:
