@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 import pyarrow as pa
 
 from bridge.core.rows import Kind, Rows
-from bridge.core.texts import text_buffer
 from bridge.sources.base import Source, excerpt
 from bridge.sources.options import past
 
@@ -24,7 +23,11 @@ def integers(numbers: Iterable[int]) -> pa.Array:
 
 def joined(cells: pa.Array) -> bytes:
     """All the cells' bytes, in which one search costs far less than a search of each cell."""
-    return bytes(text_buffer(cells))
+    _, offsets, data = cells.buffers()
+    if data is None or not len(cells):
+        return b""
+    ends = memoryview(offsets).cast("B")[cells.offset * 4 : (cells.offset + len(cells) + 1) * 4].cast("i")
+    return bytes(data[ends[0] : ends[-1]])
 
 
 def make_rows(kind: Kind, data: pa.Table, places: Iterable[int]) -> Rows:

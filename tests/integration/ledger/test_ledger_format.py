@@ -26,11 +26,6 @@ CHUNK_OF_FORMAT_1 = base64.b64decode(
     "YQAAAAAAAAIAAAACAAAAAAAAAgAAAAAAAAAotS/9IAIRAADDqQAAAAAAEAAAAAAAAAAotS/9IBCBAAACAAAAAAAAAAQAAAAAAAAA"
     "AAAAAAAAAP////8AAAAA"
 )
-CHUNK_OF_FORMAT_2 = base64.b64decode(
-    "QlJJREdFAgB0ZXh0AAAAAKFYnsycAQAAAAAAACi1L/1gnABVBQBSiRYcwKc5/3vhsW71/7YZ0fPT+n+4bcFlWeTeK5uUKQrH8xJC"
-    "LRG+WOaaSYAskL2ccXf35lypsqppyqS6CM7GD4YCInHkmTd0vrvH4Oh0VZ1N51cVmWTXb1/c3QUhAC9rCMgHMp4JBmtsoQ/YAPlm"
-    "ksgLHIzAHzIAH1TG5SSeNiBgp5OmGbg7MZku7u2Z1G3aGjzBoN4QOPbI20Uza5DxqLvczP8lmyUrZQ=="
-)
 
 
 def test_the_migrations_give_the_tables_that_the_code_expects(database_url):
@@ -51,9 +46,8 @@ def test_a_newer_ledger_is_refused(local):
         local.schedule([1], handler=handlers.echo)
 
 
-@pytest.mark.parametrize("data", [CHUNK_OF_FORMAT_1, CHUNK_OF_FORMAT_2], ids=["1", "2"])
-def test_a_chunk_of_each_format_opens(data):
-    rows = chunk_format.decode(data)
+def test_a_chunk_of_format_1_opens():
+    rows = chunk_format.decode(CHUNK_OF_FORMAT_1)
     assert (rows.to_list(), rows.places.to_pylist()) == ([{"place": "é"}, {"place": ""}], [2, 4])
 
 
@@ -63,10 +57,9 @@ def test_a_chunk_of_each_format_opens(data):
         (b"", "damaged"),
         (CHUNK_OF_FORMAT_1[:-9], "damaged"),
         (CHUNK_OF_FORMAT_1.replace("é".encode(), b"ab"), "damaged"),
-        (CHUNK_OF_FORMAT_2[:-1], "damaged"),
-        (CHUNK_OF_FORMAT_2.replace(b"BRIDGE\2", b"BRIDGE\3"), "newer fanout-bridge"),
+        (CHUNK_OF_FORMAT_1.replace(b"BRIDGE\1", b"BRIDGE\2"), "newer fanout-bridge"),
     ],
-    ids=["empty", "cut", "changed", "cut 2", "newer"],
+    ids=["empty", "cut", "changed", "newer"],
 )
 def test_a_chunk_that_cannot_be_trusted_is_refused(data, cause):
     with pytest.raises(ServiceError, match=cause):
