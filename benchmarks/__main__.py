@@ -1,6 +1,7 @@
 """Run the benchmarks, and print each figure beside its target."""
 
 import argparse
+import compileall
 import functools
 import subprocess
 import sys
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from benchmarks import (
     all_rejected,
+    api_calls,
     beside_copy,
     beside_peers,
     columnar,
@@ -19,16 +21,20 @@ from benchmarks import (
     hosts,
     link,
     old_ledger,
+    repeats,
     scaling,
     separate_target,
     workbook,
 )
-from benchmarks.bench import Bench
+from benchmarks.bench import REPOSITORY, Bench
 from benchmarks.chart import draw
 from devstack.command import behave_as_a_command, say
 
 PARTS = {
-    "copy": beside_copy.copy,
+    "append": beside_copy.append,
+    "modes": beside_copy.modes,
+    "mirror": beside_copy.mirror,
+    "json": formats.json_lines,
     "formats": formats.formats,
     "dlt": beside_peers.dlt,
     "peers": beside_peers.peers,
@@ -36,14 +42,18 @@ PARTS = {
     "columnar": columnar.columnar,
     "small": growth.small,
     "rows": growth.rows,
+    "behind": growth.behind,
     "chunks": growth.chunks,
     "ledger": old_ledger.old_ledger,
+    "sharpness": repeats.sharpness,
+    "repeats": repeats.repeats,
     "workbook": workbook.workbook,
     "rejects": all_rejected.all_rejected,
     "parts": feeds.parts,
     "lineage": feeds.lineage,
     "slices": feeds.slices,
     "workers": scaling.workers,
+    "api": api_calls.api_calls,
     "link": link.link,
     "hosts": hosts.hosts,
     "dagruns": dag_runs.dag_runs,
@@ -58,13 +68,17 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"default: {' '.join(names)}")
     parser.add_argument("--repeats", type=int, default=3, help="runs to take each median from")
     parser.add_argument("--scale", type=float, default=1, help="shrink the inputs, for a trial")
-    parser.add_argument("--chart", type=Path, help="where `peers` draws its chart, as SVG")
+    parser.add_argument("--inputs", type=Path, help="a folder that keeps the generated files for later runs")
+    parser.add_argument("--chart", type=Path, help="where `dlt` or `peers` draws its chart, as SVG")
     arguments = parser.parse_args()
     if unknown := set(arguments.parts) - set(names):
         parser.error(f"unknown part: {', '.join(sorted(unknown))}")
     behave_as_a_command()
+    compileall.compile_dir(REPOSITORY / "bridge", quiet=2)  # as installing does
     with tempfile.TemporaryDirectory(prefix="fanout-bench-") as folder:
-        fresh_bench = functools.partial(Bench, Path(folder), arguments.repeats, arguments.scale)
+        inputs = (arguments.inputs or Path(folder)).resolve()
+        inputs.mkdir(parents=True, exist_ok=True)
+        fresh_bench = functools.partial(Bench, Path(folder), inputs, arguments.repeats, arguments.scale)
         for name in arguments.parts or names:
             say(f"== {name}")
             if name in PROGRAMS:
@@ -73,8 +87,10 @@ def main() -> None:
             with fresh_bench() as bench:
                 for figure in PARTS[name](bench):
                     say(str(figure))
-                if name == "peers" and arguments.chart:
-                    seconds = {loader: bench.seconds[loader] for loader in beside_peers.LOADERS}
+                if name in ("dlt", "peers") and arguments.chart:
+                    seconds = {
+                        each: bench.seconds[each] for each in beside_peers.LOADERS if each in bench.seconds
+                    }
                     arguments.chart.write_text(draw(seconds))
 
 

@@ -31,6 +31,13 @@ FAULTS: dict[str, Callable[[Row], Row]] = {
     "duplicate_key": lambda row: (0, *row[1:]),  # the table already has it
 }
 CASES = {"clean": [], **{name: [name] for name in FAULTS}, "mixed": list(FAULTS)}
+# Under a trigger, no query can name the bad rows. The first of these is what the others stand beside.
+CASES |= {"trigger_clean": [], "trigger_one": ["check"], "trigger": ["check"]}
+_TRIGGER = """
+CREATE FUNCTION judge() RETURNS trigger LANGUAGE plpgsql AS
+  $$ BEGIN IF new.quantity = 0 THEN RAISE 'nothing was ordered'; END IF; RETURN new; END $$;
+CREATE TRIGGER judge BEFORE INSERT ON orders FOR EACH ROW EXECUTE FUNCTION judge()
+"""
 _CONSTRAINTS = "ALTER TABLE orders ADD PRIMARY KEY (order_id), ADD CHECK (quantity > 0)"
 
 
@@ -38,52 +45,67 @@ def measure(rows: int, repeats: int, cases: Iterable[str] = CASES) -> dict[str, 
     """For each case, the median seconds and CPU seconds (the server's too), and their ratios to clean."""
     times = collections.defaultdict(list)
     with tempfile.TemporaryDirectory(prefix="fanout-bad-rows-") as folder, PostgresServer() as server:
-        paths = {
-            case: _write(Path(folder, f"{case}.csv"), rows, CASES[case])
-            for case in dict.fromkeys(["clean", *cases])
-        }
+        chosen = dict.fromkeys(each for case in cases for each in (_clean_of(case), case))
+        paths = {case: _write(Path(folder, f"{case}.csv"), rows, case) for case in chosen}
         for repeat, (case, path) in itertools.product(range(repeats), paths.items()):
-            times[case].append(_load(server, path, rows, bool(CASES[case]), every_cell=not repeat))
+            times[case].append(_load(server, path, rows, case, every_cell=not repeat))
     medians = {case: list(map(statistics.median, zip(*runs, strict=True))) for case, runs in times.items()}
-    clean, clean_cpu = medians["clean"]
-    return {
-        case: {"seconds": wall, "ratio": wall / clean, "cpu_seconds": cpu, "cpu_ratio": cpu / clean_cpu}
-        for case, (wall, cpu) in medians.items()
-    }
+    figures = {}
+    for case, (wall, cpu) in medians.items():
+        clean, clean_cpu = medians[_clean_of(case)]
+        figures[case] = {
+            "seconds": wall,
+            "ratio": wall / clean,
+            "cpu_seconds": cpu,
+            "cpu_ratio": cpu / clean_cpu,
+        }
+    return figures
 
 
-def _write(path: Path, rows: int, faults: list[str]) -> Path:
-    spoilers = itertools.cycle(FAULTS[name] for name in faults)
-    spoiled = (next(spoilers)(row) if faults and _is_bad(row) else row for row in orders(rows))
+def _clean_of(case: str) -> str:
+    return "trigger_clean" if case.startswith("trigger") else "clean"
+
+
+def _write(path: Path, rows: int, case: str) -> Path:
+    spoilers = itertools.cycle(FAULTS[name] for name in CASES[case])
+    bad = _bad_ids(rows, case)
+    spoiled = (next(spoilers)(row) if row[0] in bad else row for row in orders(rows))
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows(itertools.chain([ORDERS.columns.keys()], spoiled))
     return path
 
 
-def _is_bad(row: Row) -> bool:
-    return isinstance(row[0], int) and row[0] % EVERY == EVERY // 2
+def _bad_ids(rows: int, case: str) -> range:
+    if not CASES[case]:
+        return range(0)
+    if case == "trigger_one":
+        return range(rows - 1, rows)
+    return range(EVERY // 2, rows + 1, EVERY)
 
 
-def _load(server: PostgresServer, path: Path, rows: int, has_bad: bool, every_cell: bool) -> list[float]:
+def _load(server: PostgresServer, path: Path, rows: int, case: str, every_cell: bool) -> list[float]:
     url = server.create_database()
     database = Database(url)
     with database.transaction() as connection:
         ORDERS.create(connection)
         connection.exec_driver_sql(_CONSTRAINTS)
         connection.execute(ORDERS.insert(), {"order_id": 0})
+        if case.startswith("trigger"):
+            connection.exec_driver_sql(_TRIGGER)
         connection.exec_driver_sql("CHECKPOINT")
     options = ["--table", "orders", "--database-url", url, "--max-rejects", "2%", "--json"]
     before = time.perf_counter(), _cpu_seconds(server)
     run = subprocess.run([FANOUT, "run", path, *options], capture_output=True, check=True)
     taken = [time.perf_counter() - before[0], _cpu_seconds(server) - before[1]]
-    report, bad = json.loads(run.stdout), (rows + EVERY // 2) // EVERY * has_bad
+    bad_ids = _bad_ids(rows, case)
+    report, bad = json.loads(run.stdout), len(bad_ids)
     with database.transaction() as connection:
         database.dialect.limit_idling(connection, 0)
         landed = connection.scalar(sa.select(sa.func.count()).where(ORDERS.c.order_id > 0))
         if (landed, report["rows_done"], report["rows_rejected"]) != (rows - bad, rows - bad, bad):
             raise WrongRows(f"{landed} of the {rows - bad} good rows of {path.name} landed: {report}")
         if every_cell:
-            _compare(connection, (row for row in orders(rows) if not (has_bad and _is_bad(row))))
+            _compare(connection, (row for row in orders(rows) if row[0] not in bad_ids))
     database.engine.dispose()
     server.drop_database(url)
     return taken

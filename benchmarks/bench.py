@@ -21,7 +21,9 @@ from devstack.process import Process
 from devstack.redis import RedisServer
 
 REPOSITORY = Path(__file__).resolve().parent.parent
-REFERENCE_GENERATOR = REPOSITORY.parent / "shared/tools/make_orders.py"
+SHARED_TOOLS = REPOSITORY.parent / "shared/tools"
+REFERENCE_GENERATOR = SHARED_TOOLS / "make_orders.py"
+UV = Path(sys.executable).with_name("uv")
 COLUMNS = {
     "order_id": "bigint",
     "customer": "text",
@@ -66,9 +68,10 @@ def require(what: str, found: object, expected: object) -> None:
 class Bench(contextlib.ExitStack):
     """PostgreSQL and Redis with their default settings. `scale` shrinks every input, for a trial."""
 
-    def __init__(self, folder: Path, repeats: int, scale: float) -> None:
+    def __init__(self, folder: Path, inputs: Path, repeats: int, scale: float) -> None:
         super().__init__()
         self.folder = folder
+        self.inputs = inputs  # generated files, which a later run may use again
         self.repeats = repeats
         self.scale = scale
         self.columns = COLUMNS  # of the table `orders`
@@ -88,11 +91,21 @@ class Bench(contextlib.ExitStack):
 
     def orders(self, rows: int) -> Path:
         """The reference file where its generator is at hand, and else ours of the same form."""
-        path = self.folder / f"orders-{rows}.csv"
-        if not path.exists() and REFERENCE_GENERATOR.exists():
-            self.run(sys.executable, REFERENCE_GENERATOR, rows, path)
-        elif not path.exists():
-            write_orders(path, rows)
+
+        def write(path: Path) -> None:
+            if REFERENCE_GENERATOR.exists():
+                self.run(sys.executable, REFERENCE_GENERATOR, rows, path)
+            else:
+                write_orders(path, rows)
+
+        return self.input(f"orders-{rows}.csv", write)
+
+    def input(self, name: str, write: Callable[[Path], object]) -> Path:
+        path = self.inputs / name
+        if not path.exists():
+            unfinished = self.inputs / f"unfinished-{name}"
+            write(unfinished)
+            unfinished.rename(path)
         return path
 
     def sql(self, statement: str) -> tuple[Any, ...]:
@@ -122,7 +135,7 @@ class Bench(contextlib.ExitStack):
 
     def warm_worker(self) -> Process:
         worker = self.start_worker(FANOUT, "worker", "--concurrency", 2)
-        self.into_table(self.orders(30_000), self.load)
+        self.into_table(self.orders(30_000), lambda path: self.load(path, "--chunk-size", 3000))
         return worker
 
     def fanout(self, path: Path, *flags: object) -> list[object]:
@@ -154,12 +167,18 @@ class Bench(contextlib.ExitStack):
     ) -> float:
         """The seconds that `load` took to fill a new table, which must then equal what COPY loads."""
         if path not in self._digests:
-            self.empty_the_table()
-            self.copy(path)
-            self._digests[path] = self._digest("orders")
+            self.into_table_by_copy(path)
         self.empty_the_table(prepare)
         seconds = load(path)
         require(f"the count and hash of {table}", self._digest(table), self._digests[path])
+        return seconds
+
+    def into_table_by_copy(self, path: Path) -> float:
+        """As `into_table`. It is the reference, so going first spares a load."""
+        self.empty_the_table()
+        seconds = self.copy(path)
+        if path not in self._digests:
+            self._digests[path] = self._digest("orders")
         return seconds
 
     def medians(self, contenders: Mapping[str, Callable[[], float]], repeats: int = 0) -> list[float]:
@@ -184,5 +203,5 @@ class Bench(contextlib.ExitStack):
 
     def _digest(self, table: str) -> tuple[Any, ...]:
         return self.sql(
-            f"SELECT count(*), sum(hashtextextended(({', '.join(self.columns)})::text, 0)) FROM {table}"
+            f"SELECT count(*), sum(hash_record_extended(ROW({', '.join(self.columns)}), 0)) FROM {table}"
         )

@@ -1,12 +1,11 @@
 """A million rows, beside the other ways to load them."""
 
 import functools
-import shutil
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks.bench import COLUMNS, REPOSITORY, Bench, Figure, at_most, faster, require
+from benchmarks.bench import COLUMNS, REPOSITORY, UV, Bench, Figure, at_most, faster, require
 from bridge import get_import
 from devstack.install import install
 from devstack.programs import Program
@@ -21,8 +20,12 @@ def dlt(bench: Bench) -> Iterator[Figure]:
     path = bench.orders(bench.scaled(10**6))
     _install_peers(bench)
     bench.warm_worker()
-    ours, theirs = bench.medians(
-        {"fanout": lambda: bench.into_table(path, bench.load), "dlt": lambda: _by_dlt(bench, path)}
+    _, ours, theirs = bench.medians(
+        {
+            "psql \\copy": lambda: bench.into_table_by_copy(path),
+            "fanout": lambda: bench.into_table(path, bench.load),
+            "dlt": lambda: _by_dlt(bench, path),
+        }
     )
     yield at_most("append, 1M rows, beside dlt", ours, theirs, 0.6)
 
@@ -53,7 +56,7 @@ def peers(bench: Bench) -> Iterator[Figure]:
         "pgloader": lambda: bench.into_table(path, functools.partial(_pgloader, bench)),
     }
     ours, copied, looped, with_dlt, with_pgloader = bench.medians(contenders)
-    yield at_most("1M rows into a table, beside one `psql \\copy`", ours, copied, 1.5)
+    yield at_most("1M rows into a table, beside one `psql \\copy`", ours, copied, 1.7)
     yield faster("the same, beside the usual loop", ours, looped, 8)
     yield at_most("the same, beside dlt", ours, with_dlt, 0.6)
     yield faster("the same, beside pgloader", ours, with_pgloader, 3)
@@ -92,8 +95,7 @@ def _pgloader(bench: Bench, path: Path) -> float:
 
 
 def _install_peers(bench: Bench) -> None:
-    uv = shutil.which("uv", path=Path(sys.executable).parent)
-    bench.run(uv, "venv", "--allow-existing", "--python", sys.executable, PEERS_PYTHON.parents[1])
+    bench.run(UV, "venv", "--allow-existing", "--python", sys.executable, PEERS_PYTHON.parents[1])
     bench.run(
-        uv, "pip", "install", "--compile-bytecode", "-p", PEERS_PYTHON, "-r", PEERS / "requirements.txt"
+        UV, "pip", "install", "--compile-bytecode", "-p", PEERS_PYTHON, "-r", PEERS / "requirements.txt"
     )

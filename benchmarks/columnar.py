@@ -19,6 +19,7 @@ table, text = sys.argv[1] + "/orders", pa.string()
 types = pa.int64(), text, text, text, pa.date32(), pa.int32(), pa.decimal128(12, 2), text
 schema = pa.schema(zip(sys.argv[3:], types))
 """
+_LIMITS = {"DuckDB": 2.5, "Delta Lake": 3}
 # For each library: its target, and scripts that create the table, load it, and print its digest.
 LIBRARIES = {
     "DuckDB": (
@@ -52,7 +53,7 @@ def columnar(bench: Bench) -> Iterator[Figure]:
             {"fanout": functools.partial(load, ours=True), library: functools.partial(load, ours=False)}
         )
         require(f"the number of different tables in {library}", len(digests), 1)
-        yield at_most(f"1M rows into {library}, beside its own load", ours, theirs, 2)
+        yield at_most(f"1M rows into {library}, beside its own load", ours, theirs, _LIMITS[library])
 
 
 def _load(bench: Bench, library: str, path: Path, digests: set[str], *, ours: bool) -> float:

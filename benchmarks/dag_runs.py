@@ -10,12 +10,13 @@ from benchmarks.bench import REPOSITORY, Bench, Figure, at_most, faster, require
 from devstack.airflow import Airflow
 from devstack.command import FANOUT
 
+CHUNK_SIZE = 3000  # as in the mapped tasks
 PACKED_RUNS = 4  # one for each of Airflow's slots
 
 
 def dag_runs(bench: Bench) -> Iterator[Figure]:
     rows = bench.scaled(10**6)
-    path, chunks = bench.orders(rows), -(-rows // 3000)
+    path, chunks = bench.orders(rows), -(-rows // CHUNK_SIZE)
     airflow = Airflow(
         bench.folder / "airflow",
         bench.postgres.create_database(),
@@ -31,6 +32,7 @@ def dag_runs(bench: Bench) -> Iterator[Figure]:
 
     def ours(chunks_per_run: int, path: Path) -> float:
         flags = ["--backend", "airflow", "--chunks-per-run", chunks_per_run, "--force"]
+        flags += ["--chunk-size", CHUNK_SIZE]
         return bench.timed(FANOUT, "run", path, "--table", "orders", *flags, env=login)[0]
 
     def mapped(path: Path) -> float:

@@ -11,6 +11,7 @@ from datetime import date, datetime, timedelta
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.bench import at_most
 from bridge.database.engine import Database
 from devstack.airflow import REPOSITORY, Airflow
 from devstack.command import behave_as_a_command, say
@@ -19,11 +20,11 @@ from devstack.postgres import PostgresServer
 from devstack.process import HOST, Process, free_port
 from devstack.redis import RedisServer
 
-SMALL_CHUNKS_DAG = """# An Airflow DAG that cuts a million rows into 2,000 chunks.
+SMALL_CHUNKS_DAG = """# An Airflow DAG that cuts a million rows into 334 chunks.
 from bridge.airflow.dags import daily_import_dag
 
 dag = daily_import_dag(
-    "small_chunks", source="orders-{{ ds }}.csv", conn_id="orders_feed", table="orders", chunk_size=500
+    "small_chunks", source="orders-{{ ds }}.csv", conn_id="orders_feed", table="orders", chunk_size=3000
 )
 """
 
@@ -39,12 +40,10 @@ CASES = {
     "small-celery": Case(10, "celery"),
     "small-airflow": Case(10, "airflow"),
     "million-celery": Case(10**6, "celery"),
-    "million-packed": Case(10**6, "airflow", 20),
     "million-airflow": Case(10**6, "airflow"),
-    "2000-packed": Case(10**6, "airflow", 50, "small_chunks"),
-    "2000-airflow": Case(10**6, "airflow", 1, "small_chunks"),
+    "334-packed": Case(10**6, "airflow", 20, "small_chunks"),
+    "334-airflow": Case(10**6, "airflow", 1, "small_chunks"),
 }
-USUAL = [name for name in CASES if name != "2000-airflow"]
 
 
 class Stack(contextlib.ExitStack):
@@ -107,9 +106,7 @@ class Stack(contextlib.ExitStack):
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.daily_import", description=__doc__)
-    parser.add_argument(
-        "cases", nargs="*", metavar="CASE", help=f"of {', '.join(CASES)} (default: all but the last)"
-    )
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"of {', '.join(CASES)} (default: all)")
     parser.add_argument("--executor", choices=["local", "celery"], default="local", help="Airflow's own")
     arguments = parser.parse_args()
     if unknown := set(arguments.cases) - set(CASES):
@@ -118,13 +115,18 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="fanout-daily-") as folder, Stack(Path(folder)) as stack:
         stack.start(arguments.executor)
         stack.load(CASES["small-airflow"])  # Airflow's workers and triggerer load their code
-        for name in arguments.cases or USUAL:
+        taken = {}
+        for name in arguments.cases or CASES:
             case = CASES[name]
             seconds, chunks = stack.load(case)
+            taken[name] = seconds
             say(
                 f"{case.rows:,} rows on {case.backend} (chunks: {chunks:,}, {case.chunks_per_run} to a run): "
                 f"{seconds:.1f} s (load average {os.getloadavg()[0]:.1f})"
             )
+    if taken.keys() >= {"million-airflow", "334-airflow"}:
+        work = "the daily DAG with its defaults, beside chunks of 3,000 rows"
+        say(str(at_most(work, taken["million-airflow"], taken["334-airflow"], 0.25)))
 
 
 if __name__ == "__main__":

@@ -80,7 +80,7 @@ def _parts_of(bench: Bench, size: int) -> Figure:
 
 def _split(path: Path, size: int) -> Path:
     folder = path.with_suffix("")
-    folder.mkdir()
+    folder.mkdir(exist_ok=True)
     with path.open(newline="") as whole:
         rows = csv.reader(whole)
         header = next(rows)

@@ -1,6 +1,7 @@
 """The same orders in other kinds of file, each beside `psql \\copy` of their CSV."""
 
 import csv
+import functools
 import gzip
 import json
 from collections.abc import Callable, Iterator
@@ -16,29 +17,43 @@ _ORDERS_TO_A_WIDE_ROW = 25
 _TYPES = {"postcode": pa.string(), "amount": pa.decimal128(12, 2)}
 
 
-def formats(bench: Bench) -> Iterator[Figure]:
-    def beside_copy(work: str, path: Path, plain: Path, copy: Callable[[Path], float] = bench.copy) -> Figure:
-        ours, theirs = bench.medians(
-            {
-                path.name: lambda: bench.into_table(plain, lambda _: bench.load(path)),
-                "psql \\copy": lambda: bench.into_table(plain, copy),
-            }
-        )
-        return at_most(f"{work}, beside one `psql \\copy`", ours, theirs)
+def json_lines(bench: Bench) -> Iterator[Figure]:
+    plain = bench.orders(bench.scaled(10**6))
+    path = bench.input(f"{plain.stem}.jsonl", functools.partial(_write_json_lines, plain))
+    bench.warm_worker()
+    yield _beside_copy(bench, "JSON Lines, 1M rows", path, plain, limit=4)
 
+
+def formats(bench: Bench) -> Iterator[Figure]:
     def copy_from_gzip(path: Path) -> float:
         return bench.psql(rf"\copy orders FROM PROGRAM 'gzip -dc {path}.gz' CSV HEADER")
 
-    million, fewer = bench.orders(bench.scaled(10**6)), bench.orders(bench.scaled(300_000))
+    million = bench.orders(bench.scaled(10**6))
     bench.warm_worker()
-    yield beside_copy("gzip, 1M rows", _gzip(million), million, copy_from_gzip)
-    yield beside_copy("Parquet, 1M rows", _parquet(million), million)
-    yield beside_copy("JSON Lines, 300,000 rows", _json_lines(fewer), fewer)
+    yield _beside_copy(bench, "gzip, 1M rows", _gzip(million), million, copy_from_gzip)
+    yield _beside_copy(bench, "Parquet, 1M rows", _parquet(million), million)
     bench.columns = {
         f"{name}_{number}": kind for number in range(_ORDERS_TO_A_WIDE_ROW) for name, kind in COLUMNS.items()
     }
     wide = _wide(million, list(bench.columns))
-    yield beside_copy("200 columns, 40,000 rows", wide, wide)
+    yield _beside_copy(bench, "200 columns, 40,000 rows", wide, wide)
+
+
+def _beside_copy(
+    bench: Bench,
+    work: str,
+    path: Path,
+    plain: Path,
+    copy: Callable[[Path], float] | None = None,
+    limit: float | None = None,
+) -> Figure:
+    ours, theirs = bench.medians(
+        {
+            path.name: lambda: bench.into_table(plain, lambda _: bench.load(path)),
+            "psql \\copy": lambda: bench.into_table(plain, copy or bench.copy),
+        }
+    )
+    return at_most(f"{work}, beside one `psql \\copy`", ours, theirs, limit)
 
 
 def _gzip(path: Path) -> Path:
@@ -60,11 +75,11 @@ def _parquet(path: Path) -> Path:
     return typed
 
 
-def _json_lines(path: Path) -> Path:
-    with path.with_suffix(".jsonl").open("w") as file:
-        for row in _typed(path).to_pylist():
-            print(json.dumps(row | {"amount": float(row["amount"])}, default=str), file=file)
-    return Path(file.name)
+def _write_json_lines(plain: Path, path: Path) -> None:
+    with path.open("w") as file:
+        for batch in _typed(plain).to_batches():
+            for row in batch.to_pylist():
+                print(json.dumps(row | {"amount": float(row["amount"])}, default=str), file=file)
 
 
 def _wide(path: Path, names: list[str]) -> Path:

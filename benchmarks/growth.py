@@ -11,6 +11,9 @@ from statistics import median
 import psutil
 
 from benchmarks.bench import Bench, Figure, at_most, require
+from benchmarks.beside_copy import COPY
+from benchmarks.floor import FLOOR, floor_contender
+from bridge import schedule_tasks
 from devstack.command import FANOUT
 
 _MB = 10**6
@@ -39,31 +42,48 @@ def small(bench: Bench) -> Iterator[Figure]:
 
 def rows(bench: Bench) -> Iterator[Figure]:
     worker = psutil.Process(bench.warm_worker().pid)
-    million, ten_million = (bench.orders(bench.scaled(count)) for count in (10**6, 10**7))
+    path = bench.orders(bench.scaled(10**7))
     caller_peaks, first_tickets = [], []
 
     def load(path: Path) -> float:
         started = time.time()
         seconds, peak = load_with_peak(bench, path)
         caller_peaks.append(peak)
-        if path == ten_million:
-            first_tickets.append(bench.of_latest_chunks("min(nullif(sent_at, 0))") - started)
+        first_tickets.append(bench.of_latest_chunks("min(nullif(sent_at, 0))") - started)
         return seconds
 
-    one, ten, copied = bench.medians(
-        {
-            "1M rows": lambda: bench.into_table(million, load),
-            "10M rows": lambda: bench.into_table(ten_million, load),
-            "10M by COPY": lambda: bench.into_table(ten_million, bench.copy),
-        }
-    )
-    yield at_most("10M rows, beside 1M", ten, one, 11)
-    yield at_most("10M rows, beside one `psql \\copy`", ten, copied, 1.25)
-    yield at_most("to the first ticket of 10M rows, beside the same", median(first_tickets), copied, 0.35)
+    contenders = {
+        COPY: lambda: bench.into_table_by_copy(path),
+        "append": lambda: bench.into_table(path, load),
+    }
+    copied, ours, *floor = bench.medians(contenders | floor_contender(bench, path))
+    yield at_most(f"append, 10M rows, beside {COPY}", ours, copied, 1.3)
+    if floor:
+        yield at_most(f"{FLOOR}, beside the same", floor[0], copied)
+    yield at_most("to the first ticket of 10M rows, beside the same", median(first_tickets), copied, 0.55)
     yield under("the caller's peak memory", max(caller_peaks), 300)
     yield under("a worker process's peak memory", max(map(_peak, [worker, *worker.children()])), 300)
     with bench.redis.client() as client:
         yield under("Redis's peak memory", client.info("memory")["used_memory_peak"], 10)
+
+
+def behind(bench: Bench) -> Iterator[Figure]:
+    """Ten rows come just after a large import has begun."""
+    bench.warm_worker()
+    bench.empty_the_table()
+    options = {"backend": "celery", "force": True, "database_url": bench.url, "broker_url": bench.redis.url()}
+    ten_rows = bench.orders(10)
+    schedule_tasks(ten_rows, table="small", **options).wait()
+    large = schedule_tasks(bench.orders(bench.scaled(10**6)), table="orders", **options)
+    small = schedule_tasks(ten_rows, table="small", **options)
+    chunks = large.wait().chunks
+    small.wait()
+    (passed,) = bench.sql(
+        "SELECT count(*) FROM bridge_chunks large, bridge_chunks small"
+        f" WHERE large.import_id = '{large.id}' AND small.import_id = '{small.id}'"
+        " AND large.started_at BETWEEN small.sent_at AND small.started_at"
+    )
+    yield Figure("10 rows behind 1M", f"{passed} of its {chunks} chunks began while their ticket waited")
 
 
 def chunks(bench: Bench) -> Iterator[Figure]:

@@ -104,5 +104,5 @@ def _measure(bench: Bench) -> None:
 if __name__ == "__main__":
     behave_as_a_command()
     subprocess.run([IP.path(), "link", "set", "lo", "up"], check=True)
-    with Bench(Path(sys.argv[1]), repeats=1, scale=1) as isolated:
+    with Bench(Path(sys.argv[1]), Path(sys.argv[1]), repeats=1, scale=1) as isolated:
         _measure(isolated)

@@ -30,14 +30,14 @@ def link(bench: Bench) -> Iterator[Figure]:
         of_line = rates[processes] / processes / rates[1]
         yield Figure(
             f"an append on {processes} worker process{'es' * (processes > 1)}, 5 ms from the database",
-            f"{rates[processes]:.0f} chunks a second: {of_line:.0%} of the line through 1, CPU {busy:.0f}%",
+            f"{rates[processes]:,.0f} rows a second: {of_line:.0%} of the line through 1, CPU {busy:.0f}%",
             "80% of the line" if processes > 1 and busy < _FULL_CPU else "",
             of_line >= 0.8,
         )
 
 
 def _rate_on(bench: Bench, processes: int) -> tuple[float, float]:
-    """Chunks a second from the first claim to the last commit, and how busy the machine was."""
+    """Rows a second from the first claim to the last commit, and how busy the machine was."""
     busy = []
 
     def load(path: Path) -> float:
@@ -52,9 +52,9 @@ def _rate_on(bench: Bench, processes: int) -> tuple[float, float]:
     with bench.start_worker(FANOUT, "worker", "--concurrency", processes):
         bench.empty_the_table()
         bench.load(bench.orders(30_000), "--chunk-size", 30_000 // (5 * processes))  # each process connects
-        seconds = bench.into_table(bench.orders(bench.scaled(300_000 if processes < 4 else 2 * 10**6)), load)
+        seconds = bench.into_table(bench.orders(bench.scaled(10**6 if processes < 4 else 4 * 10**6)), load)
     whole = busy[:-1] or busy or [0]  # the work ended within the last
-    return bench.latest("chunks")[0] / seconds, sum(whole) / len(whole)
+    return bench.latest("rows")[0] / seconds, sum(whole) / len(whole)
 
 
 async def _pass_on(reader: asyncio.StreamReader, writer: asyncio.StreamWriter, delay: float) -> None:

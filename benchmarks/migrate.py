@@ -102,7 +102,7 @@ def count(folder: Path, pattern: str, out: Path) -> tuple[Counter, list[Workflow
         counts["files"] += 1
         for name, dag in dags.items():
             sent, graph = workflows.get(name), (set(dag["retries"]), set(map(tuple, dag["edges"])))
-            if not sent or (set(sent.tasks), sent.edges) != graph:
+            if not sent or sent.graph != graph:
                 print(f"  {name} has another graph")
                 counts["another graph"] += len(dag["retries"])
                 continue
@@ -119,12 +119,13 @@ def try_commands(workflows: list[Workflow], size: int) -> None:
     reached: dict[tuple[Workflow, str], bool] = {}
 
     def attempt(workflow: Workflow, task: str) -> None:
-        for earlier in filter(workflow.sent.is_on_fallback, workflow.reads[task]):
-            attempt(workflow, earlier)
+        for earlier in filter(workflow.sent.is_on_fallback, workflow.sent.tasks):
+            if workflow.sent.task_id(earlier) in workflow.reads[workflow.sent.task_id(task)]:
+                attempt(workflow, earlier)
         if (workflow, task) not in reached:
             ran = subprocess.run(["bash", "-c", workflow.sent.body(task)], capture_output=True, text=True)
             lines = (ran.stdout + ran.stderr).splitlines()
-            reached[workflow, task] = any(f"ENTERED {task}" in line for line in lines)
+            reached[workflow, task] = any(f"ENTERED {workflow.sent.task_id(task)}" in line for line in lines)
             errors = [line for line in lines if "Error" in line or "NotFound" in line]
             print(
                 f"  {workflow.name}.{task}:",

@@ -7,10 +7,10 @@ from bridge.core.handler_errors import AbortImport, PermanentError, RetryLater
 from bridge.core.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from bridge.api import get_import, schedule_tasks
+    from bridge.api import get_import, poll, schedule_tasks
     from bridge.client.import_handle import Import
-    from bridge.core.report import Reject, Report
-    from bridge.destinations.handler.chunk import Chunk
+    from bridge.core.report import Reject, Report, RowResult
+    from bridge.destinations.chunk import Chunk
     from bridge.sources.parts.listing import files
 
 __all__ = [
@@ -23,22 +23,26 @@ __all__ = [
     "Reject",
     "Report",
     "RetryLater",
+    "RowResult",
     "ServiceError",
     "SourceError",
     "UsageError",
     "files",
     "get_import",
+    "poll",
     "schedule_tasks",
 ]
 
 # Imported on first use, so that `fanout --help` and DAG files do not pay for Arrow and SQLAlchemy.
 _HOMES = {
-    "Chunk": "destinations.handler.chunk",
+    "Chunk": "destinations.chunk",
     "Import": "client.import_handle",
     "Reject": "core.report",
     "Report": "core.report",
+    "RowResult": "core.report",
     "files": "sources.parts.listing",
     "get_import": "api",
+    "poll": "api",
     "schedule_tasks": "api",
 }
 

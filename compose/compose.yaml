@@ -1,4 +1,4 @@
-# PostgreSQL, Redis, Airflow on CeleryExecutor, and fanout workers. See docs/stack.md.
+# PostgreSQL, Redis, Airflow on CeleryExecutor, and fanout workers. See docs/how-to/stack.md.
 name: fanout-bridge
 
 x-bridge-settings: &bridge-settings
@@ -90,7 +90,8 @@ services:
     depends_on: *servers
     healthcheck:
       <<: *slow-check
-      test: CELERY_BROKER_URL=$$BRIDGE_BROKER_URL celery inspect ping --timeout 5 | grep -q "@$$(hostname):.OK"
+      # A fanout worker takes no remote control. It renews its name in the ledger, which the doctor lists.
+      test: fanout doctor | grep -q "alive:.* $$(hostname):"
     init: true
     stop_grace_period: 1m # A stopping worker finishes the chunk in hand.
     restart: unless-stopped

@@ -74,7 +74,7 @@ class Chaos(contextlib.ExitStack):
             *([self.crash_the_database] if self.server else []),
         ]
 
-    def round(self, way: str, in_target: bool, rows: int, chunk_size: int, most_faults: int) -> None:
+    def round(self, way: str, in_target: bool, rows: int, chunk_size: int | None, most_faults: int) -> None:
         """One import. As a scheduler would, it runs the same command again whenever that is cut short."""
         table = ORDERS.to_metadata(sa.MetaData())
         if way == "upsert":
@@ -88,7 +88,9 @@ class Chaos(contextlib.ExitStack):
                 connection.execute(table.insert(), {"order_id": 1, "note": "yesterday's row"})
         key = f"{way}-{self.struck.total()}"
         command = ["run", "orders.csv", "--table", table.name, "--backend", "celery", "--retries", "1000"]
-        command += ["--chunk-size", str(chunk_size), "--idempotency-key", key, *WAYS[way]]
+        command += ["--idempotency-key", key, *WAYS[way]]
+        if chunk_size:
+            command += ["--chunk-size", str(chunk_size)]
         command += ["--target", "warehouse"] * in_target
         self.caller = self._spawn(*command)
         enough = self.struck.total() + most_faults
@@ -214,7 +216,7 @@ def run_chaos(
     folder: Path,
     database: str,
     rows: int,
-    chunk_size: int,
+    chunk_size: int | None,
     faults: int,
     seed: int,
     rounds: Sequence[tuple[str, bool]] = ROUNDS,
@@ -239,7 +241,7 @@ def main() -> None:
         "--only-target", dest="rounds", action="store_const", const=ROUNDS[len(WAYS) :], default=ROUNDS
     )
     parser.add_argument("--rows", type=int, default=1_000_000)
-    parser.add_argument("--chunk-size", type=int, default=500)
+    parser.add_argument("--chunk-size", type=int, default=500, help="0 leaves it to the import")
     parser.add_argument("--faults", type=int, default=200)
     parser.add_argument("--seed", type=int, default=1)
     arguments = parser.parse_args()

@@ -1,4 +1,4 @@
-"""Prints docs/options.md, from the fields that declare the options."""
+"""Prints docs/reference/options.md, from the fields that declare the options."""
 
 import dataclasses
 
@@ -7,15 +7,16 @@ from bridge.core.options import flag_of
 
 HEAD = """# Options
 
-Each is a keyword of `schedule_tasks` and of [`ImportOperator`](daily-import.md), and a flag of `fanout run`.
+Each is a keyword of `schedule_tasks` and of [`ImportOperator`](../how-to/daily-import.md),
+and a flag of `fanout run`.
 The operator takes `retries` and `queue` in its `options`, since Airflow has arguments of those names.
 A flag that takes `NAME=VALUE` may be repeated, and its keyword takes a dict. `make format` writes this page
 from the source.
 """
 NOTES = {
-    "import": "See [Handlers](handlers.md) and [Backends](backends.md).",
+    "import": "See [Handlers](../how-to/handlers.md) and [Backends](../concepts/backends.md).",
     "reading": "See [Reading](reading.md).",
-    "table": "See [Tables](tables.md) and [Correcting and undoing](corrections.md).",
+    "table": "See [Tables](tables.md) and [Correcting and undoing](../how-to/corrections.md).",
     "limits": "A resume may change these.",
     "settings": "Each is also a variable, such as `BRIDGE_DATABASE_URL`. "
     "An operator takes only `queue` and `airflow_dag_id`.",

@@ -81,6 +81,8 @@ PROGRAMS = {
     "mariadb": Program("mariadbd", ("mariadb-server-core", "mariadb-client-core")),
     "rabbitmq": CondaProgram("rabbitmq-server", conda="rabbitmq-server>=4"),
     "s3": Program("minio", conda="minio-server"),
+    "sftp": Program("sshd", ("openssh-server",), "openssh"),
+    "gpg": Program("gpg", ("gpg", "gpg-agent"), "gnupg"),
     "chromium": Program("chromium", ("chromium",)),
     "quartz": Library(
         "quartz2.jar", ("libquartz2-java", "default-jdk-headless"), folders=("usr/share/java",)

@@ -22,6 +22,9 @@ class DuckDBFile:
         with self.connect() as connection:
             return connection.execute(statement).fetchall()
 
+    def has(self, table):
+        return (table,) in self.sql("SHOW TABLES")
+
     def rows(self, table, columns="*"):
         with self.connect() as connection:
             connection.execute("SET TimeZone = 'UTC'")
@@ -52,6 +55,13 @@ class DeltaLake:
 
     def table(self, name):
         return deltalake.DeltaTable(f"{self.root}/{name}", storage_options=self.options)
+
+    def has(self, table):
+        try:
+            self.table(table)
+        except deltalake.exceptions.TableNotFoundError:
+            return False
+        return True
 
     def rows(self, table, columns="*"):
         query = deltalake.QueryBuilder().register("t", self.table(table))

@@ -10,8 +10,22 @@ pytest_plugins = [
     f"tests.fixtures.{path.stem}" for path in sorted(TESTS.glob("fixtures/*.py")) if path.stem != "missing"
 ]
 
+# `make check` leaves out a test that has one of these fixtures or parameters.
+SLOW_NEEDS = {
+    *("airflow", "redis", "rabbitmq"),
+    *("mariadb", "mysql", "pgbouncer", "newest_postgres", "s3", "duckdb", "delta"),
+    *("open_page", "shop_on"),  # Chromium and Django
+}
+# It also leaves out the folders and files of these names.
+SLOW_PLACES = {
+    *("acceptance", "machine", "releases", "columnar"),
+    *("dags", "test_airflow_examples.py", "test_quartz.py"),  # these import Airflow
+    *("test_callers_connections.py", "test_limits.py", "test_other_sessions.py", "test_restores.py"),
+}
 
-def pytest_configure():
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: `make test` runs it, and `make check` does not")
     # A shell starts a background job with SIGINT ignored, and the commands under test would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -34,14 +48,24 @@ def shared_data():
     return folder
 
 
-@pytest.hookimpl(tryfirst=True)  # xdist reads the groups in this same hook.
+@pytest.hookimpl(tryfirst=True)  # xdist reads the groups in this same hook, and `-m` the markers.
 def pytest_collection_modifyitems(items):
-    """Send all tests of a server that is slow to start to one process, so that it starts once."""
     for item in items:
-        # A parametrised fixture asks for its server too late to show in `fixturenames`.
-        params = item.callspec.params.values() if hasattr(item, "callspec") else ()
-        names = [*item.fixturenames, *(param for param in params if isinstance(param, str))]
+        needs = needs_of(item)
+        places = set(item.nodeid.partition("::")[0].split("/"))
+        if needs & SLOW_NEEDS or places & SLOW_PLACES:
+            item.add_marker(pytest.mark.slow)
+        # All tests of a server that is slow to start go to one process, so that it starts once.
         for server in ("airflow", "rabbitmq", "mysql"):
-            if {server, f"{server}_url", f"{server}_server"}.intersection(names):
+            if server in needs:
                 item.add_marker(pytest.mark.xdist_group(server))
                 break
+
+
+def needs_of(item):
+    """The names of a test's fixtures, with `redis` for `redis_url` and `redis_server`."""
+    names = list(item.fixturenames)
+    # A parametrised fixture asks for its server too late to show in `fixturenames`.
+    if hasattr(item, "callspec") and not item.path.is_relative_to(TESTS / "unit"):
+        names += [param for param in item.callspec.params.values() if isinstance(param, str)]
+    return {name.removesuffix("_url").removesuffix("_server") for name in names}

@@ -43,6 +43,16 @@ class Sent:
     tasks: dict
     edges: set
 
+    def task_id(self, name):
+        """Airflow has one id for the instances of a mapped task."""
+        stem = re.sub(r"-\d+$", "", name)
+        return stem if f"{stem}-0" in self.tasks else name
+
+    @property
+    def graph(self):
+        """The ids and edges, as Airflow has them."""
+        return set(map(self.task_id, self.tasks)), {tuple(map(self.task_id, edge)) for edge in self.edges}
+
     def body(self, name, **params):
         return substitute(self.tasks[name]["taskParams"]["rawScript"], self.params | params)
 
@@ -69,9 +79,10 @@ class Sent:
         return "was not converted from Airflow" in self.tasks[name]["taskParams"].get("rawScript", "")
 
     def state(self, name):
-        return (
-            "left" if self.is_placeholder(name) else "fallback" if self.is_on_fallback(name) else "converted"
-        )
+        if self.is_on_fallback(name):
+            return "fallback"
+        loses_rule = "trigger rule is lost" in (self.tasks[name]["description"] or "")
+        return "left" if loses_rule or self.is_placeholder(name) else "converted"
 
 
 def substitute(text, params, firing=FIRING):
@@ -162,14 +173,14 @@ def submit(path):
     """The workflows that running the file submits, by name."""
     server = _server()
     server.workflows = {}
-    from bridge.dolphin.sdk import folder, workflows
+    from bridge.dolphin.sdk import folder, state
 
     before, paths = set(sys.modules), [*sys.path]
     try:
         with _without_airflow():
             runpy.run_path(str(Path(path).resolve()), run_name="__main__")
     finally:
-        workflows._unsubmitted.clear()
+        state.unsubmitted.clear()
         # The next file may have modules of the same names.
         added = tuple(set(sys.path) - set(paths))
         places = {

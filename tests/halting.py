@@ -8,11 +8,12 @@ import runpy
 import time
 from pathlib import Path
 
+from bridge.commits.target import TargetCommit
+from bridge.commits.target_receipts import SqlReceipts
 from bridge.database.transaction import ChunkTransaction
-from bridge.destinations.target.destination import TargetDestination
-from bridge.destinations.target.receipts import SqlReceipts
 from bridge.ledger.record import Step
 from bridge.worker.runner import Runner
+from bridge.worker.work import Work
 
 STEPS = {"chunk": 1, "publish": Step.PUBLISH}
 POINTS = (
@@ -47,8 +48,11 @@ def around(owner, name, before, after=lambda: None):
     setattr(owner, name, wrapped)
 
 
-def begin(destination, step, attempt, rows):
-    in_hand.update(table=destination._inner._table.name, number=attempt.number)
+def take(work, record, claim, transaction):
+    in_hand.update(table=work.job.table.table.name if work.job.table else "", number=claim.number)
+
+
+def begin(commit, step, attempt, rows):
     while Path("no-new-attempts").exists():
         time.sleep(0.1)
     halt("claimed")
@@ -60,7 +64,8 @@ def end():
 
 
 if __name__ == "__main__":
-    around(TargetDestination, "_with_receipt", begin, lambda: halt("committed"))
+    around(Work, "do", take)
+    around(TargetCommit, "run", begin, lambda: halt("committed"))
     around(SqlReceipts, "write", lambda *_: halt("written"), lambda: halt("receipted"))
     around(ChunkTransaction, "commit", lambda transaction: transaction.in_doubt and halt("marked"))
     around(Runner, "run", lambda *_: in_hand.clear(), end)

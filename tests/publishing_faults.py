@@ -9,8 +9,8 @@ import sys
 import types
 from pathlib import Path
 
-from bridge.destinations.columnar.libraries import __main__ as libraries
-from bridge.destinations.columnar.libraries import base
+from bridge.warehouses.library import __main__ as libraries
+from bridge.warehouses.library import base
 
 
 def strike(table, moment, *pids):
@@ -41,12 +41,12 @@ def as_library():
 
 def as_fanout():
     from bridge.cli.main import main
-    from bridge.destinations.columnar import process
+    from bridge.warehouses.library import process
 
     call = process.call
 
     def calling(request, chunks):
-        table = request[1]["name"] if request[2] == "publish" else ""
+        table = request[1].name if request[2] == "publish" else ""
 
         def sending():
             for chunk in chunks:
@@ -58,7 +58,7 @@ def as_fanout():
         return answer
 
     process.call = calling
-    process.libraries = types.SimpleNamespace(__name__="tests.publishing_faults")
+    process.library = types.SimpleNamespace(__name__="tests.publishing_faults")
     sys.exit(main())
 
 

@@ -99,7 +99,7 @@ class Site(contextlib.ExitStack):
         self.fanout(*shlex.split(said.split("`")[1])[1:], *more)
         return said
 
-    def schedule(self, source, chunk_size=3000, **options):
+    def schedule(self, source, chunk_size=None, **options):
         run = schedule_tasks(source, chunk_size, **{"backend": self.backend, **self.settings, **options})
         self.callback(self._abandon, run)
         return run

@@ -1,6 +1,7 @@
 """A week of a feed, and a walk through its pages that is the same in each host."""
 
 import csv
+import json
 import re
 import time
 import uuid
@@ -10,13 +11,15 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from bridge import SourceError
+from bridge import SourceError, poll
+from tests.fixtures.browser import LAPTOP
 
+PHONE = {"width": 375, "height": 700}
 HEADER = "id,day,amount,phone\n"
 
 
 def look(page, frame, name):
-    """Leaves a screenshot in each theme. Nothing may be wider than a laptop."""
+    """Leaves a screenshot in each theme. Nothing may be wider than the window."""
     for scheme, text in (("dark", "rgb(244, 247, 251)"), ("light", "rgb(20, 28, 46)")):
         page.emulate_media(color_scheme=scheme)
         expect(frame.locator("html")).to_have_css("color", text)
@@ -48,24 +51,30 @@ class Tour:
 
     def look(self, name):
         look(self.page, self.frame, name)
+        if self.frame is self.page:
+            self.page.set_viewport_size(PHONE)
+            look(self.page, self.frame, f"{name}-phone")
+            self.page.set_viewport_size(LAPTOP)
 
     def follow(self, name):
         self.frame.get_by_role("link", name=name, exact=True).first.click()
 
     def walk(self):
-        """From the list."""
+        """From the home page."""
         frame, (_, second, third, fourth) = self.frame, self.days
-        frame.get_by_label("Table").fill(self.table)
+        expect(frame.locator("tr", has_text=self.table)).to_contain_text("1 failed")
+        self.follow("All imports")
+        frame.get_by_label("Table").fill(self.table.upper())
         frame.get_by_role("button", name="Filter").click()
         expect(frame.get_by_role("link", name="Clear")).to_be_visible()
-        assert f"table={self.table}" in frame.locator("html").evaluate("() => location.search")
+        assert f"table={self.table.upper()}" in frame.locator("html").evaluate("() => location.search")
         imports = frame.locator(".imports tbody")
         expect(imports).to_contain_text(["line 2", re.compile(r"2 of 6\s+4 rejected\s+33%"), "9 of 9"])
         self.look("list")
 
         self.follow(f"sales-{fourth}.csv")
         expect(frame.get_by_text("The source was refused")).to_be_visible()
-        expect(frame.get_by_role("button")).to_have_count(0)
+        expect(frame.locator("#heading button")).to_have_count(0)
         self.look("refused")
 
         self.follow(self.table)
@@ -81,6 +90,7 @@ class Tour:
         self.look("rejects")
         self.mend_rejects()
         self.undo_a_correction()
+        self.look_after_a_feed()
 
     def mend_rejects(self):
         """As in a spreadsheet, where our two columns are deleted."""
@@ -114,6 +124,27 @@ class Tour:
         assert self.site.sql(count) == [(2,)]
         frame.get_by_role("button", name="Undo the import").dblclick()
         expect(frame.locator("h1 .badge")).to_have_text(["succeeded", "undone"])
-        expect(frame.get_by_role("button")).to_have_count(0)
+        expect(frame.locator("#heading button")).to_have_count(0)
         self.look("undone")
         assert self.site.sql(count) == [(9,)]
+
+    def look_after_a_feed(self):
+        frame, name, (first, second, third, _) = self.frame, f"{self.table}_feed", self.days
+        feed = {"source": "in", "files": "stock-{day}.csv", "settle": 0, "due": "0 0 * * *", "table": name}
+        feed |= {"mode": "replace", "where": {"day": "{day}"}, "workers": 1}
+        Path("feeds.yaml").write_text(json.dumps({"feeds": {name: feed}}))
+        Path("in").mkdir()
+        for day, rows in ((first, "1\n" * 1200), (second, '"2\n'), (third, "3\n")):
+            Path(f"in/stock-{day}.csv").write_text(f"id\n{rows}")
+        poll(config="feeds.yaml", database_url=self.site.settings["database_url"])
+        self.follow("Feeds")
+        expect(frame.locator("tr", has_text=name)).to_contain_text("1 broken")
+        self.look("home")
+        self.follow(name)
+        expect(frame.locator(f"#day-{first} a")).to_have_text("1,200")
+        assert self.site.sql(f"SELECT count(*) FROM {name} WHERE day = '{first}'") == [(1200,)]
+        self.look("feed")
+        broken = frame.locator("#files tr", has_text=f"stock-{second}.csv").first
+        for button, state in (("Try again", "waiting"), ("Give up", "given up")):
+            broken.get_by_role("button", name=button).click()
+            expect(frame.locator(f"#day-{second} span")).to_have_text(state)

@@ -13,6 +13,7 @@ from bridge.core.errors import UsageError
 from bridge.core.redact import describe, redact
 
 _WEB = ("http", "https")
+_SSH = ("sftp", "ssh")
 # In an HTTP Connection, Airflow takes every extra but these for a header.
 _NOT_HEADERS = {
     *("allow_redirects", "cert", "check_response", "max_redirects", "proxies", "proxy"),
@@ -41,6 +42,8 @@ def address_of(source: str, conn_id: str | None) -> Address:
         return Address(url, {})
     if scheme in _WEB:
         return Address(url, {"headers": _headers(connection), **_transport(connection, scheme)})
+    if scheme in _SSH:
+        return Address(url, _ssh_options(connection))
     return Address(url, _bucket_options(scheme, conn_id))
 
 
@@ -48,6 +51,8 @@ def _folder(connection: Connection) -> str:
     kind, host, path = connection.conn_type, connection.host, connection.schema or ""
     if kind == "fs":
         return str(connection.extra_dejson.get("path") or "/")
+    if kind in _SSH and host:
+        return f"sftp://{host}:{connection.port or 22}/{path.lstrip('/')}"
     if kind not in _WEB or not host:
         raise UsageError(
             f"the Connection {connection.conn_id!r} names no folder or server: "
@@ -59,6 +64,19 @@ def _folder(connection: Connection) -> str:
     url = urlsplit(host if "://" in host else f"{kind}://{host}")
     port = f":{connection.port}" if connection.port and not url.port else ""
     return f"{url.scheme}://{url.netloc}{port}{url.path.rstrip('/')}/{path}"
+
+
+def _ssh_options(connection: Connection) -> dict[str, Any]:
+    extras = connection.extra_dejson
+    options = {
+        "port": connection.port,
+        "username": connection.login,
+        "password": connection.password,
+        "key_filename": extras.get("key_file"),
+        "passphrase": extras.get("private_key_passphrase"),
+        "known_hosts": extras.get("known_hosts"),
+    }
+    return {name: value for name, value in options.items() if value}
 
 
 def _headers(connection: Connection) -> dict[str, str]:

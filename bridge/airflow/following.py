@@ -64,12 +64,16 @@ def announce(task: BaseOperator, context: Context, report: Report) -> dict[str, 
     """The report as a task's result, and as the `extra` of its Asset events."""
     result = report.as_dict()
     del result["decisions"]  # an record for each column is too much for Airflow's database
-    # These quote rows, and an Asset's events need no right to the DAG.
-    extra = {name: value for name, value in result.items() if name not in ("error", "warnings", "params")}
     for outlet in task.outlets:
         with contextlib.suppress(TypeError):  # an outlet need not be an Asset
-            context["outlet_events"][outlet].extra.update(extra)
+            context["outlet_events"][outlet].extra.update(event_extra(report))
     return result
+
+
+def event_extra(report: Report) -> dict[str, Any]:
+    # These quote rows, and an Asset's events need no right to the DAG.
+    left_out = ("decisions", "error", "warnings", "params")
+    return {name: value for name, value in report.as_dict().items() if name not in left_out}
 
 
 def _look(task: BaseOperator, ledger: Ledger, wait: Wait) -> Report | None:
@@ -117,10 +121,13 @@ def _defer(task: BaseOperator, wait: Wait) -> NoReturn:
     wait.wakings += 1
     task.defer(
         trigger=ImportTrigger(
-            import_id=wait.import_id, patience=patience, every=wait.every, until=wait.deadline
+            import_id=wait.import_id,
+            patience=patience,
+            every=wait.every,
+            until=wait.deadline,
+            kept=dataclasses.asdict(wait),
         ),
         method_name="look",
-        kwargs={"wait": dataclasses.asdict(wait)},
     )
 
 

@@ -20,6 +20,7 @@ def provider_info() -> dict[str, Any]:
         "description": "Cut a file into chunks and load each exactly once.",
         "operators": modules("operators.imports", "operators.multi_dagrun"),
         "sensors": modules("sensors.imports", "sensors.multi_dagrun", "sensors.source"),
+        "extra-links": ["bridge.airflow.links.ImportLink"],
         "hooks": modules("hook"),
         "connection-types": [
             {

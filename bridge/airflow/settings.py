@@ -12,7 +12,7 @@ from airflow.sdk.exceptions import AirflowNotFoundException
 from bridge.airflow.provider import CONN_ID, CONN_TYPE
 from bridge.core.errors import UsageError
 from bridge.core.settings import Settings
-from bridge.destinations.target import names
+from bridge.database import targets
 
 _DIALECTS = {"mysql": "mariadb", "mariadb": "mariadb", "sqlite": "sqlite"}
 _DATABASE_TYPES = (*_DIALECTS, "postgres", "postgresql", CONN_TYPE)
@@ -56,7 +56,7 @@ def target_url(name: str) -> str | None:
 
 
 # Whatever runs imports inside Airflow loads this module.
-names.LOOKUPS.append(target_url)
+targets.LOOKUPS.append(target_url)
 
 
 def settings_in(connection: Connection) -> dict[str, Any]:

@@ -17,13 +17,14 @@ from bridge.core import functions
 from bridge.core.errors import BridgeError, ServiceError
 from bridge.core.options import take
 from bridge.core.settings import Settings
+from bridge.database import targets
 from bridge.database.engine import Database
-from bridge.destinations.sql.dialects import catalog_of
-from bridge.destinations.sql.options import TableOptions
-from bridge.destinations.target import names
+from bridge.destinations.kinds import is_library
+from bridge.destinations.options import TableOptions
 from bridge.ledger import presence
 from bridge.ledger.ledger import Ledger
 from bridge.ledger.schema import workers
+from bridge.warehouses.sql import catalog_of
 
 
 def doctor(output: Output, backend: str | None, table: str | None, target: str | None, **given: Any) -> int:
@@ -46,7 +47,7 @@ def doctor(output: Output, backend: str | None, table: str | None, target: str |
         if table and (checks[-1]["ok"] or "grants" in checks[-1]):  # so that a DBA is asked once
             check("table", lambda: _table(url(), table, table_options))
 
-    chosen = names.checked(target) if target else None
+    chosen = targets.checked(target) if target else None
     has_database = check(
         "database",
         lambda: _database(settings, bool(table and not chosen)),
@@ -54,12 +55,12 @@ def doctor(output: Output, backend: str | None, table: str | None, target: str |
     )
     if not chosen:
         check_table(lambda: settings.database_url)
-    for name in [chosen] if chosen else names.in_environment():
-        advice = "" if names.is_url(name) else f"check the server and {names.variable_of(name)}"
+    for name in [chosen] if chosen else targets.in_environment():
+        advice = "" if targets.is_url(name) else f"check the server and {targets.variable_of(name)}"
         ledger = Ledger(settings) if has_database else None
         check(f"target {name}", functools.partial(target_checks.examine, name, ledger), advice)
     if chosen:
-        check_table(lambda: names.url_of(chosen))
+        check_table(lambda: targets.url_of(chosen))
     if has_database:
         check("store", lambda: _store(settings), "check its space, its rights and BRIDGE_STORE_URL")
     if settings.broker_url or backend == "celery":
@@ -93,8 +94,8 @@ def _database(settings: Settings, has_table: bool) -> str:
 
 
 def _table(url: str, name: str, options: TableOptions) -> str:
-    if target_checks.is_columnar(url):
-        _, exists = target_checks.examine_columnar(url, name, options)
+    if is_library(url):
+        _, exists = target_checks.examine_library(url, name, options)
         return f"{name} {'exists' if exists else 'will be created'}"
     database = Database(url)
     grant_checks.require_for_table(database, name, options)

@@ -5,17 +5,17 @@ from collections.abc import Callable
 
 import sqlalchemy as sa
 
+from bridge import modes
+from bridge.commits.target_schema import identity
 from bridge.core.errors import BridgeError, ServiceError
 from bridge.core.settings import Settings
 from bridge.database.engine import Database
 from bridge.database.grants import MariaDBGrants, grants_of, to_connect
-from bridge.destinations.sql.dialects import catalog_of
-from bridge.destinations.sql.options import TableOptions
-from bridge.destinations.target.schema import identity
+from bridge.destinations.options import TableOptions
 from bridge.ledger import migrations
 from bridge.ledger.location import locate
-
-_BY_MODE = {"append": (), "upsert": ("UPDATE",), "replace": ("DELETE",)}
+from bridge.tables.columns import Table
+from bridge.warehouses.sql import catalog_of
 
 
 class MissingGrants(BridgeError):
@@ -53,12 +53,21 @@ def require_for_receipts(database: Database) -> None:
     _require(database, missing)
 
 
-def require_for_table(database: Database, name: str, options: TableOptions) -> None:
+def require_for_table(database: Database, table: str, options: TableOptions) -> None:
+    mode = modes.named(options.mode)
+
     def missing(connection: sa.Connection) -> list[str]:
+        given, name = catalog_of(connection).split_name(options.schema, table)
         on_path = catalog_of(connection).find_schema(None, name) if database.is_postgresql else None
-        schema = options.schema or on_path or database.default_schema(connection)
-        privileges = ("SELECT", "INSERT", *_BY_MODE[options.mode])
-        return grants_of(connection).to_load(schema, name, privileges) if schema else []
+        schema = given or on_path or database.default_schema(connection)
+        privileges = ("SELECT", "INSERT", *mode.grants, *(["DELETE"] if options.delete_when else []))
+        if not schema:
+            return []
+        lacking = grants_of(connection).to_load(schema, name, privileges)
+        if "DELETE" in privileges:
+            grant = catalog_of(connection).grant_to_see_references(Table(schema, name, []))
+            lacking += [grant] if grant else []
+        return lacking
 
     _require(database, missing)
 

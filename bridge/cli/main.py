@@ -5,6 +5,7 @@ import atexit
 import gc
 import importlib
 import logging
+import os
 import signal
 import sys
 from collections.abc import Sequence
@@ -13,6 +14,7 @@ from types import ModuleType
 
 from bridge.cli.output import Output
 from bridge.cli.parser import build_parser
+from bridge.cli.settings_file import with_settings_file
 from bridge.core import logs
 from bridge.core.errors import BridgeError
 
@@ -54,11 +56,16 @@ def _run(parsed: argparse.Namespace, output: Output) -> int:
     # Chunks make many objects and few cycles; searching them took a tenth of the time.
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     atexit.register(gc.freeze)
+    # With huge pages, Arrow's allocator holds about 70 MB more and takes longer. It reads this when loaded.
+    os.environ.setdefault("MIMALLOC_ALLOW_THP", "0")
     if function != "worker":
         logging.basicConfig(format="fanout: %(message)s")
         logs.hide_interruptions()
         signal.signal(signal.SIGTERM, signal.default_int_handler)
-    status: int = getattr(_imported(module), function)(output, **options)
+    command = getattr(_imported(module), function)
+    if "config" in options:
+        options = with_settings_file(function, options)
+    status: int = command(output, **options)
     return status
 
 

@@ -29,11 +29,14 @@ def status(
     **settings: Any,
 ) -> int:
     require_count("--limit", limit)
-    wanted = listings.Filter(table, state or "", since=read_moment("--since", since) if since else 0)
+    start = read_moment("--since", since) if since else 0
     is_filtered = bool(table or state or since)
     if import_id and is_filtered:
         raise UsageError("--table, --state and --since choose among imports, so they go without an ID")
     ledger = Ledger(Settings.load(**settings))
+    wanted = listings.Filter(
+        listings.names_of_table(ledger, table) if table else None, state or "", since=start
+    )
     if import_id is None:
         recent = [queries.report_of(row) for row in listings.newest(ledger, limit, wanted)]
         none = "no imports match" if is_filtered else "no imports yet"
@@ -57,8 +60,8 @@ def cancel(output: Output, import_id: str, **settings: Any) -> int:
     return 0
 
 
-def undo(output: Output, import_id: str, dry_run: bool, **settings: Any) -> int:
-    undone = undoing.undo(Ledger(Settings.load(**settings)), import_id, dry_run=dry_run)
+def undo(output: Output, import_id: str, dry_run: bool, force: bool, **settings: Any) -> int:
+    undone = undoing.undo(Ledger(Settings.load(**settings)), import_id, dry_run=dry_run, force=force)
     text = f"import {import_id} {'would be' if dry_run else 'is'} undone: {undone}"
     output.result({"id": import_id, "dry_run": dry_run, **dataclasses.asdict(undone)}, text)
     return 0
@@ -70,20 +73,19 @@ def rejects(output: Output, import_id: str, path: str | None, **settings: Any) -
     first = list(itertools.islice(found, 1))  # an unknown or pruned import is refused before any output
     found = itertools.chain(first, found)
     if path is not None:
-        from bridge.cli import mending
-        from bridge.core.rows import Kind
+        from bridge.client import mending
         from bridge.sources.rejects_file import write_rejects
 
         job = ledger.job(import_id)
         try:
             # The byte-order mark is how Excel tells UTF-8.
             with Path(path).open("w", encoding="utf-8-sig", newline="") as file:
-                write_rejects(file, found, job.get("columns", []), Kind(job.get("kind", Kind.TEXT)))
+                write_rejects(file, found, job.columns, job.kind, import_id, for_handler=bool(job.handler))
         except OSError as error:
             raise UsageError(f"cannot write {path}: {error.strerror}") from None
         report = queries.report(ledger, import_id)
         text = f"wrote {counted(report.rows_rejected, 'rejected row')} to {path}"
-        text += f"; {mending.advice(path, report, job)}" if first else ""
+        text += f"; {mending.advice(ledger, path, report)}" if first else ""
         output.result({"path": path, "rows": report.rows_rejected}, text)
     elif output.as_json:
         output.stream.write("[")

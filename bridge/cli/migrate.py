@@ -2,8 +2,10 @@
 
 import dataclasses
 import functools
+import importlib.util
 import sys
 from collections import Counter
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from typing import Any, get_args
 
@@ -13,6 +15,7 @@ from bridge.errors import UsageError, missing_extra
 try:
     from bridge.dolphin import files
     from bridge.dolphin.convert import State
+    from bridge.dolphin.jobs import Layout, copy_files, find, plan_jobs
     from bridge.dolphin.plan import TaskState
     from bridge.dolphin.project import MAX_BYTES, ORIGINALS
     from bridge.dolphin.rules import Rules
@@ -42,6 +45,8 @@ def migrate(
     airflow_version: int | None = None,
     list_rules: bool = False,
     fallback: str | None = None,
+    helpers: list[str] | None = None,
+    check: bool = False,
 ) -> int:
     rules = Rules(custom_rules or (), custom_only=custom_only)
     if list_rules:
@@ -51,26 +56,36 @@ def migrate(
     if not paths and sys.stdin.isatty():
         raise UsageError("name a file or a folder, or - for standard input")
     piped = not paths or "-" in paths
+    if check and (piped or diff):
+        raise UsageError("--check runs the files that are written, so it takes no --diff or standard input")
+    if check and not importlib.util.find_spec("pydolphinscheduler"):
+        raise UsageError("--check needs DolphinScheduler's SDK: pip install apache-dolphinscheduler==4.1.0")
     if paths and not piped:
-        found = list(files.find(paths, include or ["*.py"], exclude or []))
-        jobs = files.plan_jobs(found, folder, inplace, diff, bool(fallback))
+        found = list(find(paths, include or ["*.py"], exclude or []))
+        layout = Layout(folder, inplace, diff, bool(fallback), helpers or ())
+        jobs = plan_jobs(found, layout, rules, airflow_version)
         if folder or (inplace and fallback):
-            files.copy_files(jobs, paths, folder, bool(fallback))
-        run = functools.partial(files.run, rules=rules, version=airflow_version)
-        if multiprocess > 1 and len(jobs) > 1:
-            with ProcessPoolExecutor(min(multiprocess, len(jobs))) as pool:
-                results = list(pool.map(run, jobs))
-        else:
-            results = list(map(run, jobs))
-    elif len(paths or ()) > 1 or folder or inplace or fallback:
+            copy_files(jobs, paths, layout)
+        results = _map(functools.partial(files.run, rules=rules, version=airflow_version), jobs, multiprocess)
+        files.pass_on_imports(jobs, results)
+        if check:
+            results = _map(files.check, results, multiprocess)
+    elif len(paths or ()) > 1 or folder or inplace or fallback or helpers:
         raise UsageError(
             "standard input goes to standard output, and takes no other path, "
-            "--output, --inplace or --fallback"
+            "--output, --inplace, --fallback or --helpers"
         )
     else:
         results = [files.convert_bytes("-", sys.stdin.buffer.read(MAX_BYTES + 1), rules, airflow_version)]
     _show(output, results, piped=piped, diff=diff)
     return int(any(result.state in ("partial", "error") for result in results))
+
+
+def _map(work: Callable[[Any], files.Result], items: Sequence[Any], processes: int) -> list[files.Result]:
+    if processes == 1 or len(items) < 2:
+        return list(map(work, items))
+    with ProcessPoolExecutor(min(processes, len(items))) as pool:
+        return list(pool.map(work, items))
 
 
 def _list(output: Output, rules: Rules) -> int:
@@ -89,27 +104,53 @@ def _summary(results: list[files.Result]) -> dict[str, Any]:
     by_file, by_task = Counter(one.state for one in results), Counter(one.state for one in tasks)
     # The same cause counts once for a task, however many places it has.
     causes = Counter(cause for task in tasks for cause in task.causes)
+    imports = Counter(module for result in results for module in _imports(result))
     return {
         "files": {state: by_file[state] for state in get_args(State)},
         "tasks": {state: by_task[state] for state in get_args(TaskState)},
+        "lower_bound": any(one.is_lower_bound or one.state == "error" for one in results),
+        "imports": [{"module": module, "files": count} for module, count in imports.most_common()],
         "causes": [{"cause": cause, "tasks": count} for cause, count in causes.most_common(10)],
         "workers_need": list(_WORKERS_NEED) if by_task["fallback"] else [],
     }
 
 
-def _show(output: Output, results: list[files.Result], *, piped: bool, diff: bool) -> None:
-    entries, lines = [], []
-    for result in results:
-        findings = [dataclasses.asdict(finding) for finding in result.findings]
-        entry: dict[str, Any] = {"path": result.path, "state": result.state, "findings": findings}
-        entry |= {"output": result.output} | ({"diff": result.diff} if diff else {})
-        entry["tasks"] = [dataclasses.asdict(task) for task in result.tasks]
-        entries.append(entry | ({"code": result.content.decode(errors="replace")} if piped else {}))
-        lines.append(
-            f"{result.path}: {result.state}" + (f", written to {result.output}" if result.output else "")
-        )
-        lines += [f"{result.path}:{finding.line}: {finding.message}" for finding in result.findings]
-    summary = _summary(results)
+def _imports(result: files.Result) -> list[str]:
+    return sorted({one.module for one in result.requirements})
+
+
+def _entry(result: files.Result, *, piped: bool, diff: bool) -> dict[str, Any]:
+    entry = {
+        "path": result.path,
+        "state": result.state,
+        "findings": [dataclasses.asdict(finding) for finding in result.findings],
+        "output": result.output,
+        "tasks": [dataclasses.asdict(task) for task in result.tasks],
+        "lower_bound": result.is_lower_bound,
+        "imports": _imports(result),
+        "workflows": result.workflows,
+    }
+    if diff:
+        entry["diff"] = result.diff
+    if piped:
+        entry["code"] = result.content.decode(errors="replace")
+    return entry
+
+
+def _file_lines(result: files.Result) -> list[str]:
+    lines = [f"{result.path}: {result.state}" + (f", written to {result.output}" if result.output else "")]
+    lines += [f"{result.path}:{finding.line}: {finding.message}" for finding in result.findings]
+    if result.requirements:
+        lines.append(f"{result.path}: imports {', '.join(_imports(result))}")
+    if result.is_lower_bound:
+        lines.append(f"{result.path}: may make more tasks than the {len(result.tasks)} counted")
+    for name, count in (result.workflows or {}).items():
+        lines.append(f"{result.path}: submits {name}, with {count} task{'' if count == 1 else 's'}")
+    return lines
+
+
+def _summary_lines(results: list[files.Result], summary: dict[str, Any]) -> list[str]:
+    lines = []
     handed = [
         f"  {result.path}:{task.line}: {task.name}: {task.causes[0]}"
         for result in results
@@ -119,6 +160,9 @@ def _show(output: Output, results: list[files.Result], *, piped: bool, diff: boo
     if handed:
         lines += ["", "On the fallback:", *handed, "", "Their workers need:"]
         lines += [f"  {need}" for need in _WORKERS_NEED]
+    if summary["imports"]:
+        lines += ["", "To install, or to copy with --helpers, by the files that import it:"]
+        lines += [f"{one['files']:6}  {one['module']}" for one in summary["imports"]]
     if summary["causes"] and len(results) > 1:
         lines += ["", "What blocks the most tasks:"]
         lines += [f"{one['tasks']:6}  {one['cause']}" for one in summary["causes"]]
@@ -126,7 +170,18 @@ def _show(output: Output, results: list[files.Result], *, piped: bool, diff: boo
         ", ".join(f"{count} {state}" for state, count in summary[key].items() if count or state != "fallback")
         for key in ("tasks", "files")
     )
-    lines += ["", "Tasks:", tasks, "Files:", counts]
+    heading = "Tasks:"
+    if summary["lower_bound"] and any(one.workflows is not None for one in results):
+        heading = "Tasks, at least (a lower bound, since some files do not submit):"
+    elif summary["lower_bound"]:
+        heading = "Tasks, at least (a lower bound, if every condition holds; --check counts by running):"
+    return [*lines, "", heading, tasks, "Files:", counts]
+
+
+def _show(output: Output, results: list[files.Result], *, piped: bool, diff: bool) -> None:
+    entries = [_entry(result, piped=piped, diff=diff) for result in results]
+    summary = _summary(results)
+    lines = [line for result in results for line in _file_lines(result)] + _summary_lines(results, summary)
     if output.as_json or not (piped or diff):
         output.result({"files": entries, "summary": summary}, "\n".join(lines))
         return

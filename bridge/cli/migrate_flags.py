@@ -22,4 +22,13 @@ def add_flags(parser: argparse.ArgumentParser) -> None:
         help="the Airflow that ran the files, where their imports do not tell",
     )
     add("--fallback", choices=("airflow",), help="have Airflow's command run each task that does not convert")
+    add(
+        "--helpers",
+        action="append",
+        metavar="DIR",
+        help="a further folder that DAGs import from, such as plugins",
+    )
+    add(
+        "--check", action="store_true", help="run each result with no server, and report what it would submit"
+    )
     add("--list-rules", action="store_true", help="list the rules, and convert nothing")

@@ -1,5 +1,6 @@
-"""The commands for whoever is on call: `metrics` and `ui`."""
+"""The commands for whoever is on call: `status`, `metrics` and `ui`."""
 
+import contextlib
 import logging
 import os
 import socket
@@ -7,15 +8,66 @@ from typing import Any
 
 from prometheus_client.core import Metric
 
+from bridge.cli import feed_reports, manage
 from bridge.cli.output import Output
 from bridge.core.errors import UsageError, missing_extra
+from bridge.core.options import take
 from bridge.core.settings import Settings
+from bridge.feeds import state
+from bridge.feeds.config import Config
+from bridge.feeds.feed import Feed
+from bridge.feeds.locating import find_config
 from bridge.ledger.ledger import Ledger
 from bridge.web.metrics import Metrics
 
+_NEEDING_ATTENTION = ("waiting", "loading", "broken", "skipped")
 
-def metrics(output: Output, **settings: Any) -> int:
-    found = Metrics(Ledger(Settings.load(**settings)))
+
+def status(output: Output, feeds: bool, feed: str | None, config: str | None, **options: Any) -> int:
+    """The feeds come first, where there are any. `--json` alone gives only the list of imports."""
+    chooses_imports = any(options[name] for name in ("import_id", "table", "state", "since"))
+    if chooses_imports:
+        if feeds:
+            raise UsageError(
+                "--feeds shows no imports, so it goes without an ID, --table, --state and --since"
+            )
+        return manage.status(output, **options)
+    ledger = Ledger(Settings.load(**take(Settings, dict(options))))
+    declared = _declared_feeds(config, ledger)
+    if feed is not None:
+        found = [(state.feed_state(ledger, feed, declared), state.feed_files(ledger, feed))]
+    else:
+        states = state.feed_states(ledger, declared)
+        found = [(each, state.feed_files(ledger, each.name, _NEEDING_ATTENTION)) for each in states]
+    if feeds or feed:
+        text = feed_reports.listing(found, every_file=bool(feed)) if found else "there are no feeds"
+        output.result([feed_reports.as_dict(*pair) for pair in found], text)
+        return 0
+    if found and not output.as_json:
+        output.result(None, feed_reports.listing(found) + "\n")
+    return manage.status(output, **options)
+
+
+def _declared_feeds(config: str | None, ledger: Ledger) -> list[Feed]:
+    """Those of the settings file that use this ledger, so that one which nothing polls shows as overdue."""
+    if find_config(config) is None:
+        return []
+    settings_file = Config(config)
+    found = []
+    for name in settings_file.names:
+        with contextlib.suppress(UsageError):  # a poll says what is wrong with it
+            feed = settings_file.feed(name)
+            if (
+                Settings.load(**take(Settings, dict(feed.import_options))).database_url
+                == ledger.settings.database_url
+            ):
+                found.append(feed)
+    return found
+
+
+def metrics(output: Output, config: str | None, **settings: Any) -> int:
+    ledger = Ledger(Settings.load(**settings))
+    found = Metrics(ledger, _declared_feeds(config, ledger))
     if output.as_json:
         output.result({family.name: _samples(family) for family in found.collect()}, "")
     else:

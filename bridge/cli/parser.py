@@ -14,7 +14,7 @@ from bridge.core.redact import redact
 from bridge.core.report import SHOWN_STATES
 from bridge.core.settings import Settings
 from bridge.core.times import read_age
-from bridge.destinations.sql.options import TableOptions
+from bridge.destinations.options import TableOptions
 
 _LEDGER = ("database_url", "ledger_schema", "store_url")
 
@@ -40,10 +40,23 @@ def build_parser() -> argparse.ArgumentParser:
         return added
 
     run = command("run", "running", "import a source and wait for it")
-    run.usage = "fanout run SOURCE... (--table TABLE | --handler MODULE:NAME) [options]"
+    run.usage = "fanout run SOURCE... (--table TABLE | {--handler,--each-row} MODULE:NAME) [options]"
     _add_source(run)
     for group in OPTION_GROUPS:
         _add_flags(run, group)
+
+    poll = command("poll", "polling", "load the files that are new in the feeds of fanout.yaml")
+    poll.add_argument("names", metavar="FEED", nargs="*", help="default: every feed")
+    poll.add_argument("--watch", action="store_true", help="keep polling until stopped")
+    poll.add_argument(
+        "--every", type=float, default=30, metavar="N", help="seconds between polls (default: 30)"
+    )
+    poll.add_argument("--dry-run", action="store_true", help="say which files are ready, and load none")
+    poll.add_argument("--try-again", metavar="FILE", help="first have this broken file of FEED opened again")
+    poll.add_argument(
+        "--give-up", metavar="FILE", help="first give up this file of FEED, so that later ones load"
+    )
+    _add_flags(poll, Settings)
 
     resume = command("resume", "running", "run what an import has left, and wait for it")
     resume.add_argument("import_id", metavar="ID")
@@ -59,12 +72,13 @@ def build_parser() -> argparse.ArgumentParser:
     worker.add_argument("--loglevel", default="info", choices=("debug", "info", "warning", "error"))
     _add_flags(worker, Settings, (*_LEDGER, "broker_url", "queue", "lease_seconds"))
 
-    status = command("status", "manage", "show one import, or list the latest")
+    status = command("status", "monitoring", "show one import, or list the latest")
     status.add_argument("import_id", metavar="ID", nargs="?")
     status.add_argument("--limit", type=int, default=20, metavar="N", help="imports, or chunks in each state")
     status.add_argument("--table", default="", help="list only the imports into this table, or handler")
     status.add_argument("--state", choices=SHOWN_STATES, help="list only those in this state")
     status.add_argument("--since", metavar="WHEN", help="list only those begun since, as 24h or 2026-01-31")
+    status.add_argument("--feeds", action="store_true", help="show only the feeds, which --json then gives")
 
     metrics = command("metrics", "monitoring", "print figures for alerts, in Prometheus's text format")
     _add_flags(metrics, Settings, _LEDGER)
@@ -87,22 +101,30 @@ def build_parser() -> argparse.ArgumentParser:
     undo = command("undo", "manage", "take back an import that had --lineage")
     undo.add_argument("import_id", metavar="ID")
     undo.add_argument("--dry-run", action="store_true", help="give the counts, and change nothing")
+    undo.add_argument("--force", action="store_true", help="accept values that the table's triggers change")
 
     rejects = command("rejects", "manage", "show the rows that did not land, and why")
     rejects.add_argument("import_id", metavar="ID")
     rejects.add_argument("-o", "--output", dest="path", metavar="FILE", help="write a CSV to mend and import")
+
+    results = command("results", "results", "show what a handler returned, as JSON Lines")
+    results.add_argument("import_id", metavar="ID")
+    results.add_argument("-o", "--output", dest="path", metavar="FILE", help="write .jsonl, .csv or .parquet")
 
     prune = command("prune", "manage", "remove old imports' details and half-staged leftovers")
     prune.add_argument("import_id", metavar="ID", nargs="?", help="prune this one now, even if unfinished")
     prune.add_argument(
         "--older-than", type=_seconds, default="30d", metavar="AGE", help="such as 12h (default: 30d)"
     )
-    for keeper in (status, cancel, undo, rejects, prune):
+    for keeper in (status, cancel, undo, rejects, results, prune):
         _add_flags(keeper, Settings, _LEDGER)
 
-    preview = command("preview", "preview", "show how a source would be read, and what a run would do")
+    preview = command("preview", "feed_preview", "show how a source would be read, and what a run would do")
     _add_source(preview)
     preview.add_argument("--rows", type=int, default=10, metavar="N", help="rows to show (default: 10)")
+    preview.add_argument(
+        "--as-feed", action="store_true", help="print a feed for such files, for fanout.yaml"
+    )
     for group in OPTION_GROUPS:
         _add_flags(preview, group)
 
@@ -132,6 +154,9 @@ def _add_source(parser: argparse.ArgumentParser) -> None:
 def _add_flags(parser: argparse.ArgumentParser, options: type[Any], only: Collection[str] = ()) -> None:
     note = "Each is also a variable: --database-url is BRIDGE_DATABASE_URL." if options is Settings else None
     group = parser.add_argument_group(OPTION_GROUPS[options], note)
+    if options is Settings:
+        group.add_argument("--config", metavar="FILE", help="the feeds' settings (default: ./fanout.yaml)")
+        group.add_argument("--feed", metavar="NAME", help="take the settings of this feed")
     for field in dataclasses.fields(options):
         if not (flag := flag_of(field)) or (only and field.name not in only):
             continue

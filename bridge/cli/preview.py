@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any
 
 from bridge.cli.output import Output, table
+from bridge.cli.reports import column_notes
 from bridge.cli.sources import source_of
 from bridge.client import checks
 from bridge.client.previewing import Prospect, Sample, foresee
@@ -13,10 +14,10 @@ from bridge.core.errors import UsageError
 from bridge.core.import_options import ImportOptions
 from bridge.core.options import require_count, take
 from bridge.core.wording import counted
-from bridge.destinations.sql.options import TableOptions
-from bridge.destinations.sql.planner import preview_columns
+from bridge.destinations.options import TableOptions
 from bridge.sources.opening import open_source
 from bridge.sources.options import ReadOptions
+from bridge.tables.planning import preview_columns
 
 _REFUSED = 2
 _CELL_WIDTH = 40
@@ -36,9 +37,10 @@ _OUTCOMES = {
 
 def preview(output: Output, paths: list[str], glob: str | None, rows: int, **options: Any) -> int:
     require_count("--rows", rows, minimum=0)
-    source = open_source(source_of(paths, glob), ReadOptions(**take(ReadOptions, dict(options))))
+    reading = ReadOptions(**take(ReadOptions, dict(options)))
+    source = open_source(source_of(paths, glob), reading, options.get("storage_options"))
     sample = Sample(source, rows)
-    if options.get("table") is None and options.get("handler") is None:
+    if all(options.get(name) is None for name in ("table", "handler", "each_row")):
         output.result(*_reading(sample, *_with_no_destination(sample, options)))
         return 0
     request = make_request(**options)
@@ -113,9 +115,18 @@ def _prospect(prospect: Prospect, sample: Sample, destination: str) -> tuple[dic
         lines += ["  the table would be created"] * bool(forecast.decisions.get("table_created"))
         for fate, names in forecast.columns.items():
             lines += [f"  columns {fate.replace('_', ' ')}: {', '.join(names)}"] * bool(names)
+        lines += column_notes(forecast.decisions)
         lines += [f"  rows skipped: {sample.rows_skipped:,}"] * bool(sample.rows_skipped)
         if forecast.rows_replaced is not None:
             lines.append(f"  rows that would be replaced: {forecast.rows_replaced:,}")
+        counts = {
+            "inserted": forecast.rows_inserted,
+            "updated": forecast.rows_updated,
+            "deleted": forecast.rows_deleted,
+        }
+        found |= {f"rows_{what}": count for what, count in counts.items()}
+        if forecast.rows_replaced is not None:
+            lines.append(f"  in the table: {', '.join(f'{n:,} {what}' for what, n in counts.items())}")
     return found, lines + [f"  warning: {warning}" for warning in prospect.warnings]
 
 

@@ -19,11 +19,14 @@ def summary(report: Report) -> str:
     rejected = f", {report.rows_rejected:,} rejected" if report.rows_rejected else ""
     skipped = f", {report.rows_skipped:,} skipped" if report.rows_skipped else ""
     failed = f", {report.chunks_failed:,} failed" if report.chunks_failed else ""
+    size = f", {report.chunk_size:,} rows to a chunk" if report.chunk_size and report.chunks > 1 else ""
     lines = [
         f"import {report.id} {state}",
         f"  {report.source} -> {report.destination}, on {report.backend}",
         f"  rows:   {report.rows_done:,} of {report.rows:,} done{rejected}{skipped}",
-        f"  chunks: {report.chunks_done:,} of {report.chunks:,} done{failed}",
+        *_table_counts(report),
+        *column_notes(report.decisions),
+        f"  chunks: {report.chunks_done:,} of {report.chunks:,} done{failed}{size}",
         f"  time:   {took} from {_started(report)}"
         if (took := _took(report))
         else f"  began:  {_started(report)}",
@@ -42,6 +45,26 @@ def summary(report: Report) -> str:
     elif report.chunks_failed or report.stalled:
         lines.append(f"  `fanout resume {report.id}` runs what is left")
     return "\n".join(lines)
+
+
+def _table_counts(report: Report) -> list[str]:
+    """Only where they say more than the rows that are done."""
+    if not (report.rows_updated or report.rows_deleted):
+        return []
+    counts = f"{report.rows_inserted:,} inserted, {report.rows_updated:,} updated"
+    return [f"  table:  {counts}, {report.rows_deleted:,} deleted"]
+
+
+def column_notes(decisions: dict[str, Any]) -> list[str]:
+    """What was decided that the source alone would not tell."""
+    notes = []
+    for name, told in decisions.get("table_columns", {}).items():
+        if "remembered_from" in told:
+            option = "decimal" if "decimal" in told else "date_order"
+            notes.append(f"{name!r} has {option} {told[option]!r}, as in import {told['remembered_from']}")
+    for name, change in decisions.get("columns_widened", {}).items():
+        notes.append(f"{name!r} widens from {change['from']} to {change['to']}")
+    return [f"  column: {note}" for note in notes]
 
 
 def listing(reports: list[Report]) -> str:

@@ -21,10 +21,25 @@ from bridge.core.settings import Settings
 FAILED = 1
 
 
-def run(output: Output, paths: list[str], glob: str | None, no_wait: bool, **options: Any) -> int:
-    source, request = source_of(paths, glob), make_request(**options)
-    _require_waiting(request.backend, no_wait)
-    return _follow(output, submit(source, request), no_wait)
+def run(
+    output: Output,
+    paths: list[str],
+    glob: str | None,
+    no_wait: bool,
+    feed: str | None,
+    config: str | None,
+    **options: Any,
+) -> int:
+    source = source_of(paths, glob)
+    if feed is None:
+        request = make_request(**options)
+        _require_waiting(request.backend, no_wait)
+        return _follow(output, submit(source, request), no_wait)
+    from bridge.feeds.single import FeedSource
+
+    of_feed = FeedSource(source, feed, config, options)
+    _require_waiting(make_request(**of_feed.options).backend, no_wait)
+    return _follow(output, of_feed.submit(), no_wait)
 
 
 def resume(

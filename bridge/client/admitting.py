@@ -1,222 +1,235 @@
 """Asks the destination's history about a staged source, and does what it says."""
 
+import contextlib
 import dataclasses
-import itertools
+import functools
+from collections.abc import Iterator
 
 import sqlalchemy as sa
+from msgspec import structs
 
-from bridge.client import checks
+from bridge.client import checks, mending
+from bridge.client.comparing import hashes_for
+from bridge.client.inquiry import Inquiry
 from bridge.client.request import Request
-from bridge.coordination import catching_up, repeats, resuming, turns
-from bridge.core.errors import SourceError, UsageError
-from bridge.core.identity import Identity, digest
+from bridge.client.verifying import Missing
+from bridge.coordination import catching_up, checking, resuming, turns
+from bridge.core import telemetry
+from bridge.core.errors import SourceError
+from bridge.core.report import Reject
 from bridge.core.rows import Rows
-from bridge.destinations.base import Job
 from bridge.destinations.kinds import destination_of
-from bridge.ledger import checking, completion, history, lifecycle, parts, verdicts
+from bridge.imports.entries import EMPTIED, Entry
+from bridge.imports.repeats import is_related
+from bridge.imports.verdicts import AlreadyLoaded, Load, Refuse, Resume, RunVerdict
+from bridge.ledger import completion, history, lifecycle, restoring
 from bridge.ledger.ledger import Ledger, job_of
-from bridge.ledger.record import ImportRecord, Step
-from bridge.ledger.staging import require_staging
-from bridge.sources.base import Part, Source
+from bridge.ledger.record import ImportRecord
+from bridge.ledger.staging import Stager, require_staging
+from bridge.sketches.source import SourceHashes
+from bridge.sources.base import Source
+from bridge.sources.chunking import cut
 
 
 class Admission:
     record: ImportRecord  # after `decide`, the import that stands for the source
+    chunk_size: int  # set before `decide`
+    items: Iterator[Rows | Reject]  # the source's, from `inspect` on
+    _hashes: SourceHashes  # likewise
 
-    def __init__(self, ledger: Ledger, request: Request, source: Source, staged_id: str) -> None:
+    def __init__(self, ledger: Ledger, request: Request, source: Source, stager: Stager) -> None:
         self._ledger = ledger
         self._request = request
         self._planner = request.planner
         self._source = source
-        self._staged_id = staged_id
+        self._stager = stager
         self.already_loaded = False
-        self._warnings: list[str] = []
-        self._head: list[Rows] = []
         self._losses: str | None = None
+        self._checked: set[str] = set()  # the stopped imports whose staged chunks were looked at
         self.superseded: list[ImportRecord] = []
 
-    def inspect(self) -> None:
-        self._planner.prepare()
+    def inspect(self, resources: contextlib.ExitStack) -> None:
+        self._planner.commit.prepare()
         with self._ledger.database.transaction(reading=True) as connection:
             self._planner.inspect(connection)
+            earlier = history.earlier(connection, self._planner.key)
+        self._planner.inform(self._source)
+        self.items = resources.enter_context(mending.reading(self._source, self._request))
+        self._planner.remember(earlier)
+        self._hashes = resources.enter_context(contextlib.closing(hashes_for(self._request, earlier)))
+
+    def hash(self, rows: Rows) -> None:
+        """Called with all the rows, in order."""
+        if self._source.is_file or self._request.options.idempotency_key or self._planner.mode:
+            self._hashes.add(rows)
 
     def decide(self) -> None:
-        rows, options = self._ledger.read(self._staged_id).rows, self._request.options
-        checks.check_expected(options, self._source.name, rows)
-        new = arrival_of(self._request, self._source, self._staged_id, rows)
-        if new.mode and new.identity.fingerprint:
-            self._head = repeats.first_rows(repeats.staged(self._ledger, new.id))
-        self._catch_up(new)
-        new = self._compared(new)
+        rows, key = self._ledger.read(self._stager.id).rows, self._planner.key
+        checks.check_expected(self._request.options, self._source.name, rows)
+        self._hashes.finish(self._source.files, self._stager.staged)
+        inquiry = Inquiry(self._request, self._source, self._hashes, self._stager.id, rows)
+        self._catch_up()
         self.superseded = []
-        with self._ledger.database.exclusive(self._planner.key) as connection:
-            turns.notice_changes(self._ledger, connection, self._planner.key, self._planner)
-            turns.notice_emptied_slice(self._ledger, connection, self._planner)
-            verdict = self._verdict(connection, new)
-            if isinstance(verdict, verdicts.Resume | verdicts.Load):
-                previous = self._planner.previous = history.previous(connection, self._planner.key)
-                self._warnings = checks.check_minimum(options, self._source.name, rows, previous)
-            match verdict:
-                case verdicts.AlreadyLoaded(entry):
-                    self.record, self.already_loaded = self._ledger.lock(connection, entry.id), True
-                case verdicts.Resume(entry):
-                    self._open(connection, self._ledger.lock(connection, entry.id))
-                case verdicts.Load():
-                    self._open(connection, self._seal(connection, new, verdict))
-            if self._losses and not isinstance(verdict, verdicts.Refuse):
-                completion.warn(connection, self.record, self._losses)
-        if isinstance(verdict, verdicts.Refuse):  # after the commit, which keeps what was noticed
+        while True:
+            with self._ledger.database.exclusive(key) as connection:
+                turns.notice_changes(self._ledger, connection, key, self._planner)
+                turns.notice_emptied_slice(self._ledger, connection, self._planner)
+                verdict = self._verdict(connection, inquiry)
+                if self._are_chunks_ready(verdict):
+                    self._follow(connection, inquiry, verdict)
+                    break
+            # With the history unlocked, since it takes a while. So the history is asked again afterwards.
+            if isinstance(verdict, Load):
+                self._skip_rows(verdict.rows_to_skip)
+            elif isinstance(verdict, Resume):
+                self._mend_chunks(inquiry, verdict.entry)
+        if isinstance(verdict, Refuse):  # after the commit, which keeps what was noticed
             raise SourceError(verdict.reason)
 
-    def _catch_up(self, new: verdicts.Arrival) -> None:
-        """Before rows are compared, and in case a restore has left this very source half done."""
-        if (receipts := self._planner.receipts) is None:
+    def _catch_up(self) -> None:
+        if not self._planner.commit.has_receipts:
             return
         with self._ledger.database.exclusive(self._planner.key) as connection:
-            losses = catching_up.catch_up(self._ledger, connection, self._planner.key, receipts)
-            self._losses = losses or self._losses
-            verdict = verdicts.for_source(history.bearing_on_source(connection, self._planner.key, new), new)
-        if isinstance(verdict, verdicts.Resume):
-            catching_up.stage_again(self._ledger, verdict.entry.id, new.id)
+            losses = catching_up.catch_up(self._ledger, connection, self._planner.key, self._planner.commit)
+        self._losses = losses or self._losses
 
-    def _compared(self, new: verdicts.Arrival) -> verdicts.Arrival:
-        """Before the history is locked, since comparing rows takes a while."""
-        with self._ledger.database.transaction(reading=True) as connection:
-            others = verdicts.to_compare(history.bearing_on_source(connection, self._planner.key, new), new)
-            draft = self._planner.draft(connection, self._source) if others else None
-        if draft is None:
-            return new
-        marks = marks_of(self._request, self._source)
-        found = repeats.compare(
-            self._ledger, lambda: repeats.staged(self._ledger, new.id), draft, others, marks
-        )
-        return dataclasses.replace(new, repeats=found)
-
-    def _verdict(self, connection: sa.Connection, new: verdicts.Arrival) -> verdicts.Verdict:
-        new = dataclasses.replace(new, overlap=parts.overlap(connection, new))
-        entries = history.bearing_on_source(connection, self._planner.key, new)
+    def _verdict(self, connection: sa.Connection, inquiry: Inquiry) -> RunVerdict:
+        chunks = functools.partial(self._stager.staged, connection)
+        entries, new = inquiry.gather(connection, chunks)
+        unfinished = [entry for entry in entries if not entry.ended]
+        to_lock = [entry for entry in unfinished if not entry.active or is_related(entry, new)]
         # Locked and read again, so that none of them commits a chunk between the look and the verdict.
-        if unfinished := [
-            e for e in entries if not e.ended and (not e.active or verdicts.is_related(e, new))
-        ]:
-            for entry in unfinished:
-                self._ledger.lock(connection, entry.id)
-            entries = history.bearing_on_source(connection, self._planner.key, new)
-        verdict = verdicts.for_source(entries, new)
-        if isinstance(verdict, verdicts.Resume) and not self._can_go_on(connection, verdict.entry):
-            self._supersede(connection, verdict.entry.id, "its table was dropped or changed")
-            return self._verdict(connection, new)
-        return verdict
+        for entry in to_lock:
+            self._ledger.lock(connection, entry.id)
+        if to_lock:
+            entries, new = inquiry.gather(connection, chunks)
+        verdict = inquiry.verdict(connection, entries, new)
+        if self._stager.rows_skipped:  # it was verified while the chunks still had those rows
+            return verdict
+        verified = inquiry.verification(connection, chunks).verify(entries, new, verdict)
+        if not isinstance(verified, Missing):
+            return verified
+        self._planner.commit.receipts.mark_removed([verified.import_id], EMPTIED)
+        history.mark_emptied(connection, [verified.import_id])
+        return self._verdict(connection, inquiry)
 
-    def _can_go_on(self, connection: sa.Connection, entry: verdicts.Entry) -> bool:
-        if entry.active:
-            return True
-        if is_planned_otherwise(connection, self._request, entry):
-            return False
-        try:
-            turns.refresh_plan(connection, self._ledger.lock(connection, entry.id))
-        except UsageError:
-            if entry.landed:
-                raise
-            return False
+    def _are_chunks_ready(self, verdict: RunVerdict) -> bool:
+        if isinstance(verdict, Load):
+            return verdict.rows_to_skip == self._stager.rows_skipped
+        if isinstance(verdict, Resume):
+            return verdict.entry.active or verdict.entry.complete or verdict.entry.id in self._checked
         return True
+
+    def _skip_rows(self, count: int) -> None:
+        more = count - self._stager.rows_skipped
+        if more < 0:
+            raise SourceError(
+                f"an import of the first rows of {self._source.name} was just removed; run it again"
+            )
+        if more:
+            self._stager.skip_first(more, lambda rows: cut(rows, self.chunk_size, self._request.reading))
+
+    def _mend_chunks(self, inquiry: Inquiry, entry: Entry) -> None:
+        """Give a stopped import the chunks that a restore or its store lost, from this source."""
+        self._checked.add(entry.id)
+        if not (entry.needs_source or catching_up.has_lost_chunks(self._ledger, entry.id)):
+            return
+        if not (entry.landed or entry.needs_source):
+            inquiry.arrival = dataclasses.replace(
+                inquiry.arrival, outdated=inquiry.arrival.outdated | {entry.id}
+            )
+            return
+        with self._ledger.locked(entry.id) as (connection, record):
+            if not (entry.needs_source or record.active or record.state == "succeeded"):
+                restoring.set_needs_source(connection, record, True)
+        if entry.identity.fingerprint == inquiry.arrival.identity.fingerprint:
+            self._skip_rows(self._ledger.job(entry.id).first_row)
+            catching_up.stage_again(self._ledger, entry.id, self._stager.id)
+
+    def _follow(self, connection: sa.Connection, inquiry: Inquiry, verdict: RunVerdict) -> None:
+        if isinstance(verdict, Refuse):
+            return
+        if isinstance(verdict, AlreadyLoaded):
+            self.record, self.already_loaded = self._ledger.lock(connection, verdict.entry.id), True
+        else:
+            self._planner.remember(history.earlier(connection, self._planner.key))
+            previous = self._planner.previous = history.previous(connection, self._planner.key)
+            warnings = checks.check_minimum(
+                self._request.options, self._source.name, inquiry.arrival.rows, previous
+            )
+            if isinstance(verdict, Load):
+                record = self._seal(connection, inquiry, verdict, warnings)
+            else:
+                record = self._ledger.lock(connection, verdict.entry.id)
+                if not verdict.entry.active:
+                    turns.refresh_plan(connection, record)
+            self._open(connection, record)
+        if self._losses:
+            completion.warn(connection, self.record, self._losses)
 
     def _supersede(self, connection: sa.Connection, import_id: str, reason: str) -> None:
         self.superseded.append(self._ledger.lock(connection, import_id))
         lifecycle.supersede(connection, self.superseded[-1], reason)
 
-    def _seal(self, connection: sa.Connection, new: verdicts.Arrival, verdict: verdicts.Load) -> ImportRecord:
-        source = self._source
+    def _seal(
+        self, connection: sa.Connection, inquiry: Inquiry, verdict: Load, warnings: list[str]
+    ) -> ImportRecord:
+        source, new = self._source, inquiry.arrival
         plan = self._planner.plan(connection, source, new.id)
-        for entry in verdict.supersedes:
-            self._supersede(connection, entry.id, f"import {new.id} took its place")
+        for import_id, reason in verdict.supersedes.items():
+            self._supersede(connection, import_id, reason)
         for import_id, doubt in verdict.doubts.items():
             history.update(connection, import_id, doubt=doubt)
-        job = {"kind": source.kind, "columns": source.columns, "params": self._request.options.params}
-        job |= plan.job | {"files": source.files}
+        params = dict(self._request.options.params or {})
+        job = structs.replace(
+            plan.job,
+            params=params,
+            kind=source.kind,
+            columns=source.columns,
+            files=source.files,
+            trace=telemetry.trace_context(),
+        )
         destination = destination_of(job)
-        job |= repeats.sample(self._head, destination, marks_of(self._request, source))
-        warnings = [*source.warnings, *plan.warnings, *verdict.warnings, *self._warnings]
+        job = resuming.with_transform_version(structs.replace(job, first_row=verdict.rows_to_skip))
+        warnings = [*source.warnings, *plan.warnings, *verdict.warnings, *warnings]
         record = require_staging(self._ledger.lock(connection, new.id))
         if not record.rows:
             warnings.append(f"{source.name} has no rows" if source.is_file else "there were no rows")
+        decisions = source.decisions | plan.decisions | {"chunk_size": self.chunk_size}
+        if len(source.files) > 1:
+            decisions["files"] = len(source.files) - 1
         record.update(
             connection,
             job=job,
             warnings=warnings,
-            decisions=source.decisions
-            | plan.decisions
-            | ({"files": count} if (count := len(source.files) - 1) else {}),
+            decisions=decisions,
             needs_publish=destination.needs_publish,
-            has_receipts=destination.receipts is not None,
+            has_receipts=destination.commit.has_receipts,
             sealed_at=record.now,
         )
-        if checking.is_needed(record, plan.bad_rows):
-            completion.begin_step(connection, record, Step.CHECK)
+        checking.require_if_in_doubt(connection, record, plan.bad_rows)
         new = dataclasses.replace(new, slice=self._planner.slice)
-        history.append(connection, self._planner.key, new, lineage=destination.has_lineage)
-        parts.record(connection, new)
+        history.append(
+            connection,
+            self._planner.key,
+            new,
+            verdict,
+            mode=self._planner.mode,
+            lineage=destination.has_lineage,
+        )
+        inquiry.comparison.store(connection, new.id, verdict.rows_to_skip)
         return record
 
     def _open(self, connection: sa.Connection, record: ImportRecord) -> None:
         request, self.record = self._request, record
         record.update(
             connection,
+            job=structs.replace(
+                job_of(connection, record.id), max_result_bytes=request.reading.max_chunk_bytes
+            ),
             limits=request.limits,
             on_success=request.options.on_success,
             on_failure=request.options.on_failure,
             **({"origin": request.origin} if request.origin else {}),
         )
         resuming.reopen(self._ledger, connection, record, request.backend)
-
-
-def arrival_of(request: Request, source: Source, import_id: str, rows: int) -> verdicts.Arrival:
-    """For a source that has been read to its end."""
-    planner, options = request.planner, request.options
-    identity = _identity(request, source) if source.is_file or options.idempotency_key else Identity()
-    several = {part.name: _identity(request, part) for part in source.parts} if len(source.parts) > 1 else {}
-    return verdicts.Arrival(
-        import_id,
-        source.name,
-        identity,
-        planner.mode,
-        planner.slice,
-        options.force,
-        request.if_changed,
-        parts=several,
-        rows=rows,
-        is_rejects="rejects_file" in source.decisions,
-    )
-
-
-def is_planned_otherwise(connection: sa.Connection, request: Request, entry: verdicts.Entry) -> bool:
-    """Whether a stopped import of the same source gives way, as it would not load it as is now asked."""
-    if entry.active or entry.landed:
-        return False
-    return not request.planner.accepts(destination_of(job_of(connection, entry.id)))
-
-
-def marks_of(request: Request, source: Source) -> Job:
-    """Rows from Python with no key load each time, so they are marked like no other source."""
-    options = request.options
-    is_known = source.is_file or options.idempotency_key
-    return {
-        "purpose": digest(options.params, options.idempotency_key, bool(is_known)),
-        "bytes": digest(source.digest, source.decisions.get("sheet")) if is_known else "",
-    }
-
-
-def _identity(request: Request, source: Source | Part) -> Identity:
-    planner, key = request.planner, request.options.idempotency_key
-    purpose = (*planner.identity, request.options.params, key, *filter(None, [planner.constants]))
-    # With `if_changed` the key stands for one content, so a correction is noticed under any name.
-    name = digest(*planner.identity, key) if request.if_changed and key else digest(purpose, source.name)
-    given = planner.options.items()
-    fingerprint, *near = (
-        digest(purpose, source.digest, (source.decisions, dict(some)))
-        for size in range(len(given), -1, -1)
-        for some in itertools.combinations(given, size)
-    )
-    # What a handler makes of rows that are read another way is its own affair.
-    content = digest(purpose, source.digest, source.decisions.get("sheet")) if planner.mode else fingerprint
-    return Identity(fingerprint, content, name, tuple(near))

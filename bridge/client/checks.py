@@ -5,8 +5,8 @@ from fractions import Fraction
 
 from bridge.core.errors import SourceError
 from bridge.core.import_options import ImportOptions
+from bridge.core.previous import Previous
 from bridge.core.wording import counted
-from bridge.destinations.base import Previous
 from bridge.sources.options import named
 
 

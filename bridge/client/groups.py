@@ -3,7 +3,7 @@
 from bridge.core.import_options import ImportOptions
 from bridge.core.limits import Limits
 from bridge.core.settings import Settings
-from bridge.destinations.sql.options import TableOptions
+from bridge.destinations.options import TableOptions
 from bridge.sources.options import ReadOptions
 
 OPTION_GROUPS = {

@@ -10,12 +10,13 @@ from bridge.client.waiting import Waiter
 from bridge.coordination import resuming, undoing
 from bridge.coordination.backend import Backend, load_backend
 from bridge.coordination.dispatching import Dispatcher
+from bridge.coordination.unused_tables import drop_unused_table
 from bridge.core.errors import ImportFailed, ServiceError
 from bridge.core.limits import Limits
 from bridge.core.options import refuse_unknown, take
 from bridge.core.report import Reject, Report
 from bridge.core.settings import Settings
-from bridge.ledger import lifecycle, queries
+from bridge.ledger import lifecycle, queries, results
 from bridge.ledger.ledger import Ledger
 
 _DISPATCH_SECONDS = 5
@@ -42,6 +43,7 @@ class Import:
     def wait(self, timeout: float | None = None, *, progress: bool = False) -> Report:
         """The report once the import has succeeded. Raises `ImportFailed`, or `TimeoutError`."""
         report = Waiter(self._ledger, self.id, self._backend, lambda: self._pool).wait(timeout, progress)
+        drop_unused_table(self._ledger, self.id)
         if report.state != "succeeded":
             raise ImportFailed(_ending(report), report)
         return dataclasses.replace(report, already_loaded=self._already_loaded)
@@ -71,15 +73,18 @@ class Import:
         """Stop what has not begun. An import that has already ended stays as it is."""
         with self._ledger.locked(self.id) as (connection, record):
             lifecycle.cancel(connection, record)
+        drop_unused_table(self._ledger, self.id)
         return self.status()
 
-    def undo(self, *, dry_run: bool = False) -> undoing.Undone:
+    def undo(self, *, dry_run: bool = False, force: bool = False) -> undoing.Undone:
         """Take back an import that had `lineage`, in one commit. `dry_run` only gives the counts."""
-        return undoing.undo(self._ledger, self.id, dry_run=dry_run)
+        return undoing.undo(self._ledger, self.id, dry_run=dry_run, force=force)
 
     def results(self) -> Iterator[Any]:
-        """What the handler returned for each chunk that is done, in chunk order."""
-        return queries.results(self._ledger, self.id)
+        """What the handler returned for each chunk that is done, in order; with `each_row`, `RowResult`s."""
+        if self._ledger.job(self.id).each_row:
+            return results.of_rows(self._ledger, self.id)
+        return (result for _, result in results.of_chunks(self._ledger, self.id))
 
     def rejects(self) -> Iterator[Reject]:
         """The rows that did not land, in the order of the source."""

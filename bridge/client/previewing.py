@@ -1,5 +1,6 @@
 """What a run would do. Nothing is written: no table, no ledger, and no record of having looked."""
 
+import contextlib
 import dataclasses
 import heapq
 import tempfile
@@ -7,21 +8,29 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import IO, Any, Literal
 
-from bridge.client import checks
-from bridge.client.admitting import arrival_of, is_planned_otherwise, marks_of
+from bridge.client import checks, mending
+from bridge.client.comparing import hashes_for
+from bridge.client.inquiry import Inquiry
 from bridge.client.request import Request
-from bridge.coordination import repeats
+from bridge.client.verifying import Missing
+from bridge.coordination import turns
 from bridge.core import chunk_format, places
 from bridge.core.errors import SourceError, UsageError
+from bridge.core.interruptions import CheckFailed
+from bridge.core.previous import Earlier
 from bridge.core.report import Reject
-from bridge.core.rows import Rows
+from bridge.core.rows import Rows, without_first
 from bridge.database.engine import Database
 from bridge.destinations.base import Forecast
-from bridge.ledger import history, migrations, parts, verdicts
+from bridge.imports.changes import Change
+from bridge.imports.entries import EMPTIED
+from bridge.imports.rules import decide
+from bridge.imports.verdicts import AlreadyLoaded, Load, Refuse, Resume, RunVerdict
+from bridge.ledger import history, migrations
 from bridge.ledger.ledger import Ledger
 from bridge.ledger.location import locate
 from bridge.sources.base import Source
-from bridge.sources.chunking import cut
+from bridge.sources.chunking import Cutter
 
 
 @dataclass
@@ -73,23 +82,35 @@ def foresee(request: Request, sample: Sample) -> Prospect:
     """Reads the source into `sample`. One that cannot be read raises, as it does for a run."""
     source, planner = sample.source, request.planner
     ledgers = Database(request.settings.database_url)
-    with ledgers.or_stand_in() as database, planner.previewing(), tempfile.TemporaryFile() as file:
+    with contextlib.ExitStack() as resources:
+        database = resources.enter_context(ledgers.or_stand_in())
+        resources.enter_context(planner.commit.previewing())
         with database.transaction(reading=True) as connection:
             planner.inspect(connection)
-        chunks, prospect = _Chunks(file), Prospect()
-        for rows in sample.good_rows(cut(source.read(), request.options.chunk_size, request.reading)):
+        earlier = _earlier_imports(request, database)
+        planner.inform(source)
+        items = resources.enter_context(mending.reading(source, request, has_ledger=bool(earlier)))
+        planner.remember(earlier)
+        chunks, prospect = _Chunks(resources.enter_context(tempfile.TemporaryFile())), Prospect()
+        hashes = resources.enter_context(contextlib.closing(hashes_for(request, earlier)))
+        cutter = Cutter(request.options.chunk_size, request.reading)
+        for rows in sample.good_rows(cutter.cut(items)):
             planner.observe(source, rows)
+            hashes.add(rows)
             chunks.add(rows)
+        hashes.finish(source.files, lambda: chunks)
         try:
             checks.check_expected(request.options, source.name, sample.rows)
-            match _verdict(request, database, sample, chunks, prospect.warnings):
-                case verdicts.Refuse(reason):
+            inquiry = Inquiry(request, source, hashes, "", sample.rows)
+            match _verdict(request, database, inquiry, chunks, prospect.warnings):
+                case Refuse(reason):
                     return Prospect("refuse", reason)
-                case verdicts.AlreadyLoaded(entry):
+                case AlreadyLoaded(entry):
                     return Prospect("already_loaded", import_id=entry.id)
-                case verdicts.Resume(entry):
+                case Resume(entry):
                     prospect.outcome, prospect.import_id = "resume", entry.id
-                case verdicts.Load(warnings=warnings):
+                case Load(warnings=warnings, rows_to_skip=count):
+                    chunks.rows_skipped = count
                     prospect.warnings += warnings
             prospect.warnings += checks.check_minimum(
                 request.options, source.name, sample.rows, planner.previous
@@ -98,10 +119,15 @@ def foresee(request: Request, sample: Sample) -> Prospect:
                 prospect.forecast = planner.forecast(connection, source, chunks, sample.reject)
         except (SourceError, UsageError) as refusal:
             return Prospect("refuse", str(refusal))
-    sample.rows_skipped = prospect.forecast.rows_skipped
+    sample.rows_skipped = prospect.forecast.rows_skipped + chunks.rows_skipped
     if sample.rows_rejected > request.limits.allowed_rejects(sample.rows):
         prospect.outcome = "fail"
         prospect.reason = f"its rejects are more than max_rejects ({request.limits.max_rejects})"
+        return prospect
+    try:
+        prospect.forecast.check_source(sample.rows_rejected)
+    except CheckFailed as failure:
+        prospect.outcome, prospect.reason = "fail", str(failure)
     return prospect
 
 
@@ -111,54 +137,51 @@ class _Chunks:
     def __init__(self, file: IO[bytes]) -> None:
         self._file = file
         self._sizes: list[int] = []
+        self.rows_skipped = 0  # at its start
 
     def add(self, rows: Rows) -> None:
         self._sizes.append(self._file.write(chunk_format.encode(rows)))
 
     def __iter__(self) -> Iterator[Rows]:
         self._file.seek(0)
-        return (chunk_format.decode(self._file.read(size)) for size in self._sizes)
+        chunks = (chunk_format.decode(self._file.read(size)) for size in self._sizes)
+        return without_first(chunks, self.rows_skipped)
+
+
+def _ledger_revision(request: Request, database: Database) -> str | None:
+    with database.transaction(reading=True) as connection:
+        location = locate(database, connection, request.settings.ledger_schema)
+        return migrations.revision(connection, location.schema) if location.exists else None
+
+
+def _earlier_imports(request: Request, database: Database) -> list[Earlier]:
+    if _ledger_revision(request, database) != migrations.HEAD:
+        return []
+    with Ledger(request.settings).database.transaction(reading=True) as connection:
+        return history.earlier(connection, request.planner.key)
 
 
 def _verdict(
-    request: Request, database: Database, sample: Sample, chunks: Iterable[Rows], warnings: list[str]
-) -> verdicts.Verdict:
+    request: Request, database: Database, inquiry: Inquiry, chunks: Iterable[Rows], warnings: list[str]
+) -> RunVerdict:
     """Also tells the planner of the previous import."""
-    source = sample.source
-    planner, new = request.planner, arrival_of(request, source, "", sample.rows)
-    with database.transaction(reading=True) as connection:
-        location = locate(database, connection, request.settings.ledger_schema)
-        revision = migrations.revision(connection, location.schema) if location.exists else None
+    planner = request.planner
+    revision = _ledger_revision(request, database)
     if revision != migrations.HEAD:
         if revision:
             warnings.append(
                 "earlier imports were not looked at, as the ledger is of another version; "
                 "`fanout status` brings an older one up to date"
             )
-        return verdicts.for_source([], new)
+        return decide([], inquiry.arrival)
     ledger = Ledger(request.settings)
     with ledger.database.transaction(reading=True) as connection:
         planner.previous = history.previous(connection, planner.key)
-        # A run would write into the history that the table was emptied.
-        emptied = history.with_rows(connection, planner.key) if planner.is_empty(connection) else []
-        if planner.slice and planner.is_slice_empty(connection):
-            emptied += history.with_rows(connection, planner.key, planner.slice)
-        gone = {row.import_id for row in emptied}
-        new = dataclasses.replace(new, overlap=parts.overlap(connection, new))
-        entries = [
-            dataclasses.replace(entry, removed_by=verdicts.EMPTIED, active=False)
-            if entry.id in gone
-            else entry
-            for entry in history.bearing_on_source(connection, planner.key, new)
-        ]
-        others = verdicts.to_compare(entries, new)
-        draft = planner.draft(connection, source) if others else None
-    if draft:
-        found = repeats.compare(ledger, lambda: chunks, draft, others, marks_of(request, source))
-        new = dataclasses.replace(new, repeats=found)
-    with ledger.database.transaction(reading=True) as connection:
-        while isinstance(verdict := verdicts.for_source(entries, new), verdicts.Resume):
-            if not is_planned_otherwise(connection, request, verdict.entry):
-                break
-            entries.remove(verdict.entry)  # a run would take its place
-    return verdict
+        changes = turns.find_changes(connection, planner)
+        verification = inquiry.verification(connection, lambda: chunks)
+        while True:
+            entries, new = inquiry.gather(connection, lambda: chunks, changes)
+            verified = verification.verify(entries, new, inquiry.verdict(connection, entries, new))
+            if not isinstance(verified, Missing):
+                return verified
+            changes.append(Change(verified.import_id, EMPTIED))

@@ -10,12 +10,13 @@ from bridge.client.groups import OPTION_GROUPS
 from bridge.coordination.backend import Backend, load_backend
 from bridge.core import functions
 from bridge.core.errors import UsageError
-from bridge.core.import_options import ImportOptions
+from bridge.core.import_options import SMALL_CHUNK, ImportOptions
 from bridge.core.limits import Limits
 from bridge.core.options import refuse_unknown, take
 from bridge.core.settings import Settings
 from bridge.destinations.base import Planner
-from bridge.destinations.kinds import planner_for
+from bridge.destinations.kinds import check_row_concurrency, planner_for
+from bridge.destinations.options import TableOptions
 from bridge.sources.options import ReadOptions
 
 
@@ -27,6 +28,7 @@ class Request:
     reading: ReadOptions
     limits: Limits
     settings: Settings
+    given: dict[str, Any]  # the options that say how the source is read and lands, as plain JSON
     origin: dict[str, Any] | None = None  # who asked, such as an Airflow task
     if_changed: str | None = None  # "refuse" or "load" other content than was loaded under this key
 
@@ -46,8 +48,14 @@ def make_request(chunk_size: int | None = None, **given: Any) -> Request:
     options = dataclasses.replace(options, params=_as_json(for_import.get("params", {})))
     settings = Settings.load(**for_settings)
     planner = planner_for(options, for_table, settings.database_url)
+    if planner.functions and options.chunk_size is None:
+        options = dataclasses.replace(options, chunk_size=SMALL_CHUNK)
     backend = load_backend(options.backend, settings)
-    request = Request(options, planner, backend, ReadOptions(**reading), Limits(**limits), settings)
+    kept = _kept(options, reading, for_table)
+    request = Request(options, planner, backend, ReadOptions(**reading), Limits(**limits), settings, kept)
+    check_row_concurrency(
+        request.limits.row_concurrency, planner.commit, each_row=options.each_row is not None
+    )
     for name in request.functions:
         if functions.is_in_script(name) and not backend.needs_caller:
             raise UsageError(
@@ -55,6 +63,14 @@ def make_request(chunk_size: int | None = None, **given: Any) -> Request:
                 "move it to a module"
             )
     return request
+
+
+def _kept(options: ImportOptions, reading: dict[str, Any], for_table: dict[str, Any]) -> dict[str, Any]:
+    own = {name: getattr(options, name) for name in ("table", "chunk_size", "expect_rows", "min_rows")}
+    checked = TableOptions(**for_table)  # which has functions by name, and values as text
+    kept = own | reading | {name: getattr(checked, name) for name in for_table}
+    given = {name: value for name, value in kept.items() if value is not None}
+    return dict(json.loads(json.dumps(given, default=dict)))
 
 
 def _as_json(params: Mapping[str, Any]) -> dict[str, Any]:

@@ -11,17 +11,18 @@ from bridge.client.import_handle import Import
 from bridge.client.refusing import name_of, record_refusal
 from bridge.client.request import Request
 from bridge.coordination import pruning
-from bridge.core import watch
+from bridge.coordination.unused_tables import drop_unused_table
+from bridge.core import telemetry, watch
 from bridge.core.errors import BridgeError, SourceError, UsageError
+from bridge.core.interruptions import Blocked
 from bridge.core.report import Reject
 from bridge.core.rows import Rows
-from bridge.destinations.base import Blocked
 from bridge.ledger import lifecycle
 from bridge.ledger.ledger import Ledger
 from bridge.ledger.queries import left_by
 from bridge.ledger.staging import Stager, require_staging
 from bridge.sources.base import Source
-from bridge.sources.chunking import cut
+from bridge.sources.chunking import Cutter, cut
 from bridge.sources.locations import NotThere
 from bridge.sources.opening import open_source
 
@@ -40,7 +41,16 @@ def submit(source: object, request: Request) -> Import:
         run = Import(ledger, admission.record.id, request.backend, admission.already_loaded)
         if admission.record.finished_at is None:
             run._start()
+        else:
+            drop_unused_table(ledger, run.id)
         return run
+
+
+def refused(source: object, request: Request, reason: str) -> SourceError:
+    """For a caller that has its own reason. It goes on record, and to `on_failure`, as any refusal does."""
+    ledger, refusal = Ledger(request.settings), SourceError(reason)
+    record_refusal(ledger, _begin(ledger, name_of(source), request).id, request, refusal)
+    return refusal
 
 
 def _open(source: object, request: Request) -> Source:
@@ -61,11 +71,12 @@ def _begin(ledger: Ledger, source_name: str, request: Request) -> Stager:
         request.limits,
         source=source_name,
         destination=request.planner.name,
-        target=request.planner.target,
+        commit=request.planner.commit.plan,
         backend=request.backend.name,
         route=request.backend.route,
         origin=request.origin,
         params=request.options.params,
+        options=request.given,
         idempotency_key=request.options.idempotency_key,
     )
 
@@ -73,14 +84,21 @@ def _begin(ledger: Ledger, source_name: str, request: Request) -> Stager:
 def _stage_and_admit(ledger: Ledger, source: Source, request: Request) -> Admission:
     stager = _begin(ledger, source.name, request)
     patiently = functools.partial(_patiently, ledger, stager.id)
-    admission = Admission(ledger, request, source, stager.id)
+    admission = Admission(ledger, request, source, stager)
     is_kept, lease = False, ledger.lease_seconds
     try:
-        with watch.renewing(lambda: lifecycle.keep_caller_alive(ledger, stager.id, lease), lease):
-            patiently(admission.inspect)
-            with contextlib.closing(_observed(source, request)) as batches:
-                size = request.options.chunk_size
-                stager.write(cut(batches, size, request.reading, source.has_more_rows_than))
+        with (
+            telemetry.span("bridge.import", {"import_id": stager.id}),
+            watch.renewing(lambda: lifecycle.keep_caller_alive(ledger, stager.id, lease), lease),
+            contextlib.ExitStack() as resources,
+        ):
+            patiently(lambda: admission.inspect(resources))
+            with contextlib.closing(_observed(source, request, admission)) as batches:
+                cutter = Cutter(request.options.chunk_size, request.reading, source.has_more_rows_than)
+                stager.write(cutter.cut(batches))
+            if cutter.has_shrunk:
+                stager.rewrite(lambda chunks: cut(chunks, cutter.size, request.reading))
+            admission.chunk_size = cutter.size
             patiently(admission.decide)
         is_kept = admission.record.id == stager.id
     except (SourceError, UsageError) as refusal:
@@ -95,22 +113,29 @@ def _stage_and_admit(ledger: Ledger, source: Source, request: Request) -> Admiss
     return admission
 
 
-def _observed(source: Source, request: Request) -> Generator[Rows | Reject, None, None]:
-    """The planner sees one batch while the next is read, except the first: it may tell the source things."""
-    with ThreadPoolExecutor(1, "bridge-observing") as observer:
-        seen: Future[None] | None = None
+def _observed(source: Source, request: Request, admission: Admission) -> Generator[Rows | Reject, None, None]:
+    """A batch is seen while the next is read, except the first, which may get the source refused."""
+    with ThreadPoolExecutor(2, "bridge-observing") as pool:
+        seeing: list[Future[None]] = []
         try:
-            for item in source.read():
+            for item in admission.items:
                 if isinstance(item, Rows):
-                    if earlier := seen:
-                        earlier.result()
-                    seen = observer.submit(request.planner.observe, source, item)
-                    if not earlier:
-                        seen.result()
+                    is_first = not seeing
+                    _wait_for(seeing)
+                    seeing = [
+                        pool.submit(request.planner.observe, source, item),
+                        pool.submit(admission.hash, item),
+                    ]
+                    if is_first:
+                        _wait_for(seeing)
                 yield item
         finally:
-            if seen:
-                seen.result()  # its error is about an earlier line than the reader's
+            _wait_for(seeing)  # an error here is about an earlier line than the reader's
+
+
+def _wait_for(futures: list[Future[None]]) -> None:
+    for future in futures:
+        future.result()
 
 
 def _patiently(ledger: Ledger, import_id: str, step: Callable[[], None]) -> None:

@@ -67,6 +67,10 @@ class Backend(abc.ABC):
         """Let go of connections. The backend may be used again afterwards."""
 
 
+def backend_names() -> list[str]:
+    return [*_OURS, *sorted(entry_points(group=_GROUP).names)]
+
+
 def load_backend(name: str | None, settings: Settings) -> Backend:
     """Ours are found by name, and others through an entry point."""
     name = name or os.environ.get("BRIDGE_BACKEND") or "local"
@@ -75,7 +79,7 @@ def load_backend(name: str | None, settings: Settings) -> Backend:
     else:
         others = entry_points(group=_GROUP)
         if name not in others.names:
-            known = ", ".join([*_OURS, *sorted(others.names)])
+            known = ", ".join(backend_names())
             raise UsageError(f"there is no backend {name!r}; use one of {known}")
         point = others[name]
     try:

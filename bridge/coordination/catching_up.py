@@ -1,26 +1,34 @@
 """Before anything is decided about a destination with receipts, the ledger learns what it really holds."""
 
 import contextlib
+import sys
 
 import sqlalchemy as sa
 
-from bridge.core.errors import SourceError, UsageError
-from bridge.destinations.base import Receipts
+from bridge.commits.base import Commit, Receipts
+from bridge.core import chunk_format
+from bridge.core.errors import ServiceError, SourceError, UsageError
+from bridge.core.rows import Rows
 from bridge.destinations.kinds import destination_of
-from bridge.ledger import history, restoring, settling
+from bridge.ledger import history, queries, restoring, settling
 from bridge.ledger.ledger import Ledger, job_of
 from bridge.ledger.record import ImportRecord
+from bridge.sources.chunking import cut
+from bridge.sources.options import ReadOptions
 
 _LONGEST_UPLOAD_SECONDS = 900  # of one chunk to a bucket
 
 
-def catch_up(ledger: Ledger, connection: sa.Connection, key: str, receipts: Receipts) -> str | None:
+def catch_up(ledger: Ledger, connection: sa.Connection, key: str, commit: Commit) -> str | None:
     """Returns what a restore is now found to have taken. The destination's history is locked."""
+    if not commit.has_receipts:
+        return None
+    receipts = commit.receipts
     collect(ledger, connection, key, receipts)
     recorded = restoring.recorded(connection, key)
-    if (holdings := receipts.holdings(key)) is None:
+    if (totals := receipts.totals(key)) is None:
         return None
-    differences = restoring.differences(recorded, holdings)
+    differences = restoring.differences(recorded, totals)
     losses = restoring.account_of_losses(connection, differences) if differences else None
     records = {each.import_id: ledger.lock(connection, each.import_id) for each in differences}
     for each in reversed(differences):
@@ -31,8 +39,8 @@ def catch_up(ledger: Ledger, connection: sa.Connection, key: str, receipts: Rece
         record = records[each.import_id]
         if each.recorded:
             restoring.mark_back(connection, record, each.recorded)
-        if each.holding and each.is_short:
-            restoring.rewind(connection, record, each.holding, receipts.rows_by_chunk(record.id))
+        if each.totals and each.is_short:
+            restoring.rewind(connection, record, each.totals, receipts.rows_by_chunk(record.id))
             _trust_the_table(connection, record)
     return losses
 
@@ -48,21 +56,41 @@ def collect(ledger: Ledger, connection: sa.Connection, key: str, receipts: Recei
                 settling.replay(connection, ledger.lock(connection, import_id), claim, outcome)
 
 
+def has_lost_chunks(ledger: Ledger, import_id: str) -> bool:
+    """Whether the store lacks a chunk that the import may still read, or has a damaged one."""
+    record = ledger.read(import_id)
+    store = ledger.store(record.store)
+    numbers = range(record.chunks) if record.needs_publish else queries.chunks_not_done(ledger, import_id)
+    try:
+        for number in numbers:
+            chunk_format.decode(store.get(import_id, number))
+    except ServiceError:
+        return True
+    return False
+
+
 def stage_again(ledger: Ledger, import_id: str, twin_id: str) -> None:
-    """Give an import the chunks that a restore took from it, out of a new reading of its source."""
+    """Give an import the chunks that it lacks, out of a new reading of its source."""
     with ledger.database.transaction(reading=True) as connection:
         record, twin = ledger.look(connection, import_id), ledger.look(connection, twin_id)
         if record.pruned or not restoring.needs_source(connection, import_id):
             return
-        numbers = restoring.chunks_to_stage(connection, record, twin_id)
-        if numbers is None:
-            raise SourceError(
-                f"a restore of the target took part of import {import_id}; to load the rest, "
-                f"run this again with --chunk-size {restoring.chunk_size(connection, record)}"
-            )
+        own = restoring.chunks_of_rows(connection, record)
+        twins = restoring.chunks_of_rows(connection, twin)
+    if sum(chunk.rows for chunk in own) != sum(chunk.rows for chunk in twins):
+        raise SourceError(
+            f"import {import_id} lacks chunks that it has yet to write, and this reading of its source gives "
+            "another number of rows; run it with the options of that import"
+        )
     store, twins_store = ledger.store(record.store), ledger.store(twin.store)
-    for number in numbers:
-        data = twins_store.get(twin_id, number)
+    staged = (chunk_format.decode(twins_store.get(twin_id, number)) for number in range(twin.chunks))
+    size = own[0].rows if own else 1  # the twin's may be another
+    unlimited = ReadOptions(max_chunk_bytes=sys.maxsize, max_chunks=sys.maxsize)
+    for number, rows in enumerate(cut(staged, size, unlimited)):
+        if own[number].state == "done":
+            continue
+        assert isinstance(rows, Rows)
+        data = chunk_format.encode(rows)
         with ledger.locked(import_id) as (connection, _):
             if not restoring.needs_source(connection, import_id):
                 return  # another caller was quicker, and workers may be reading its chunks
@@ -76,5 +104,5 @@ def _trust_the_table(connection: sa.Connection, record: ImportRecord) -> None:
     """A restore makes every table anew, and the receipts came back together with the rows."""
     job = job_of(connection, record.id)
     with contextlib.suppress(UsageError):  # a resume will tell of it
-        changes = destination_of(job).refreshed(connection, trusted=True)
-        record.update(connection, job=job | changes, revision=record.revision + 1)
+        job = destination_of(job).refreshed(connection, job, trusted=True)
+        record.update(connection, job=job, revision=record.revision + 1)

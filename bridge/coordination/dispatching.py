@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import math
 from collections.abc import Sequence
 
 import sqlalchemy as sa
@@ -9,8 +10,8 @@ import sqlalchemy as sa
 from bridge.coordination import pruning, turns
 from bridge.coordination.backend import Backend
 from bridge.core.errors import BridgeError
+from bridge.core.interruptions import Unavailable
 from bridge.core.tickets import Ticket
-from bridge.destinations.base import Unavailable
 from bridge.ledger import attempts, lifecycle, queries, settling, tickets
 from bridge.ledger.ledger import Ledger
 from bridge.ledger.record import ImportRecord, Step, label
@@ -18,6 +19,7 @@ from bridge.ledger.schema import Row
 
 log = logging.getLogger("bridge")
 
+_LONG_CHUNK_ROWS = 12_000
 HEAL_INTERVAL_SECONDS = 0.5
 OUTAGE_SECONDS = 120  # how long the database may be away before waiting is given up
 _RESEND_AFTER_SECONDS = 1.0
@@ -34,7 +36,12 @@ class Dispatcher:
         return (record.backend, record.route) == (self.backend.name, self.backend.route)
 
     def issue(self, connection: sa.Connection, record: ImportRecord) -> list[Ticket]:
-        return tickets.issue(connection, record, self.backend.tickets_ahead) if self.serves(record) else []
+        if not self.serves(record):
+            return []
+        ahead = self.backend.tickets_ahead
+        if record.rows > record.chunks * _LONG_CHUNK_ROWS:
+            ahead = math.ceil(ahead / 4)  # a later import waits behind each of them
+        return tickets.issue(connection, record, ahead)
 
     def dispatch(self, import_id: str) -> None:
         with self.ledger.locked(import_id) as (connection, record):
@@ -84,11 +91,11 @@ class Dispatcher:
         return bool(held)
 
     def settle(self, record: ImportRecord, claim: attempts.Claim) -> bool:
-        """Ask the target about an attempt that has ended. True if it wrote nothing, and so has failed."""
+        """Ask the target about an attempt that has ended. True if it did not finish, and so has failed."""
         with self.ledger.database.transaction(reading=True) as connection:
             receipts = settling.receipts_of(connection, record)
         try:
-            outcome = settling.fate_of(receipts, claim)
+            outcome = receipts.settle(record.id, claim.number, claim.token)
         except Unavailable as error:  # the chunk stays in hand, and healing asks again
             with self.ledger.locked(record.id) as (connection, record):
                 lifecycle.wait_for(connection, record, error.awaited)
@@ -99,6 +106,8 @@ class Dispatcher:
             self.ledger.database.dialect.evict(connection, claim.token)
             record = self.ledger.lock(connection, record.id)
             settling.replay(connection, record, claim, outcome)
+        if outcome.leaves_rows:
+            return True
         log.info("import %s, %s: done, by its receipt", record.id, label(claim.number))
         if record.state == "succeeded":
             with contextlib.suppress(BridgeError):  # left for `fanout prune`

@@ -1,14 +1,24 @@
 """Removes what imports no longer need."""
 
-import contextlib
 import logging
 from dataclasses import dataclass
 
-from bridge.coordination import repeats
+from bridge.commits.kinds import commit_of
 from bridge.core.errors import BridgeError, UsageError
-from bridge.destinations.kinds import abort_unsealed, destination_of
-from bridge.ledger import history, lifecycle, presence, queries, settling, staging, throttles
-from bridge.ledger.ledger import Ledger, UnknownImport, job_of
+from bridge.destinations import kinds
+from bridge.ledger import (
+    history,
+    lifecycle,
+    presence,
+    queries,
+    redacting,
+    results,
+    settling,
+    sketches,
+    staging,
+    throttles,
+)
+from bridge.ledger.ledger import Ledger, UnknownImport
 from bridge.ledger.record import ImportRecord
 
 log = logging.getLogger("bridge")
@@ -23,12 +33,12 @@ class Pruned:
 def prune(ledger: Ledger, older_than_seconds: float) -> Pruned:
     """Imports that could still run stay whole, and the rest keep their report and their history."""
     with ledger.database.transaction(reading=True) as connection:
-        old = [entry.id for entry in history.ended_before(connection, older_than_seconds) if entry.over]
+        old = [entry.id for entry in history.ended_before(connection, older_than_seconds) if entry.is_final]
     presence.forget_dead(ledger)
     throttles.forget_idle(ledger)
     pruned, troubled = Pruned(), set()
     for record in map(ledger.read, old):
-        target = ledger.job(record.id).get("target") if record.has_receipts else None
+        target = ledger.job(record.id).commit.target if record.has_receipts else None
         if target not in troubled and (trouble := _tidy_target(ledger, record)):
             troubled.add(target)
             advice = "`fanout prune ID` goes ahead without it"
@@ -38,6 +48,11 @@ def prune(ledger: Ledger, older_than_seconds: float) -> Pruned:
         if target not in troubled:
             _drop_details(ledger, record)
             pruned.imports += 1
+    with ledger.database.transaction(reading=True) as connection:
+        unredacted = redacting.find_unredacted(connection, older_than_seconds)
+    for import_id in unredacted:
+        with ledger.database.transaction() as connection:
+            redacting.redact(connection, import_id)
     pruned.half_staged = sum(discard_unsealed(ledger, found) for found in queries.half_staged(ledger))
     return pruned
 
@@ -51,7 +66,7 @@ def give_up(ledger: Ledger, import_id: str) -> Pruned:
             raise UsageError(f"import {record.id} is still running; `fanout cancel {record.id}` stops it")
         is_sealed = record.sealed_at is not None
         could_run = is_sealed and not (
-            record.pruned or history.bearing_on_import(connection, import_id)[1].over
+            record.pruned or history.entries_for_import(connection, import_id)[1].is_final
         )
         if could_run:
             lifecycle.give_up(connection, record)
@@ -59,12 +74,9 @@ def give_up(ledger: Ledger, import_id: str) -> Pruned:
             return Pruned(imports=1)
     if not is_sealed:
         return Pruned(half_staged=discard_unsealed(ledger, import_id))
-    with repeats.keep_digests(ledger, record) if could_run else contextlib.nullcontext():
-        if trouble := _tidy_target(ledger, record):
-            log.warning(
-                "import %s leaves its receipts and any pending rows behind, as %s", record.id, trouble
-            )
-        _drop_details(ledger, record)
+    if trouble := _tidy_target(ledger, record):
+        log.warning("import %s leaves its receipts and any pending rows behind, as %s", record.id, trouble)
+    _drop_details(ledger, record)
     return Pruned(imports=1)
 
 
@@ -94,36 +106,31 @@ def drop_staged(ledger: Ledger, record: ImportRecord) -> None:
 
 
 def _close(ledger: Ledger, record: ImportRecord) -> None:
+    job = ledger.job(record.id)
     if record.sealed_at is None:
         with ledger.database.transaction() as connection:
-            abort_unsealed(connection, record.id, job_of(connection, record.id).get("target"))
-    elif record.needs_publish or record.has_receipts:
-        destination = destination_of(ledger.job(record.id))
-        if destination.receipts:
-            destination.receipts.close(record.id)
-        if record.needs_publish:
-            with ledger.database.transaction() as connection:
-                destination.abort(connection)
+            kinds.drop_unplanned(connection, job, record.id)
+        return
+    commit_of(job.commit).receipts.close(record.id)
+    if record.needs_publish:
+        with ledger.database.transaction() as connection:
+            kinds.drop_pending(connection, job, record.id)
 
 
 def drop_displaced(ledger: Ledger, record: ImportRecord) -> None:
     """The import can then no longer be undone."""
-    if record.needs_publish and (destination := destination_of(ledger.job(record.id))).has_lineage:
-        with (
-            ledger.database.transaction(reading=record.has_receipts) as connection,
-            destination.own_transaction(connection, record.id) as there,
-        ):
-            if lineage := destination.lineage(there):
-                lineage.forget()
+    job = ledger.job(record.id)
+    with ledger.database.transaction(reading=record.has_receipts) as connection:
+        kinds.drop_displaced(connection, job, record.id)
 
 
 def _tidy_target(ledger: Ledger, record: ImportRecord) -> BridgeError | None:
     """Returns what kept it from doing so."""
     try:
-        if record.has_receipts and (receipts := destination_of(ledger.job(record.id)).receipts):
+        if record.has_receipts:
             _close(ledger, record)
             drop_displaced(ledger, record)
-            receipts.prune(record.id)
+            commit_of(ledger.job(record.id).commit).receipts.prune(record.id)
     except BridgeError as error:
         return error
     return None
@@ -131,8 +138,12 @@ def _tidy_target(ledger: Ledger, record: ImportRecord) -> BridgeError | None:
 
 def _drop_details(ledger: Ledger, record: ImportRecord) -> None:
     ledger.store(record.store).drop_all(record.id)
+    ledger.store(record.store).drop_all(results.folder_of(record.id))
     if not record.has_receipts:
         _close(ledger, record)
         drop_displaced(ledger, record)
     with ledger.database.transaction() as connection:
+        if record.has_landed:
+            sketches.keep_outcomes(connection, record.id)
         lifecycle.delete_details(connection, record)
+        redacting.redact(connection, record.id)

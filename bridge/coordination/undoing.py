@@ -7,12 +7,18 @@ import sqlalchemy as sa
 
 from bridge.coordination import pruning, turns
 from bridge.core.errors import ServiceError, UsageError
+from bridge.core.interruptions import Blocked, CheckFailed
 from bridge.core.wording import counted
-from bridge.destinations.base import Blocked, Lineage
 from bridge.destinations.kinds import destination_of
-from bridge.ledger import history, undo_verdicts, undoing
+from bridge.destinations.undo import Undo
+from bridge.imports.entries import UNDONE, Entry
+from bridge.imports.ordering import find_landed_after, find_rivals
+from bridge.imports.questions import UndoFindings, UndoRequest
+from bridge.imports.rules import decide
+from bridge.imports.verdicts import Refuse
+from bridge.ledger import history, undoing
 from bridge.ledger.ledger import Ledger, job_of
-from bridge.ledger.verdicts import UNDONE, Entry
+from bridge.ledger.record import ImportRecord
 
 _TARGET_SECONDS = 3600  # for which the ledger's locks may stand idle while a target takes rows back
 
@@ -26,7 +32,8 @@ class Undone:
         return f"{counted(self.rows_removed, 'row')} removed, and {self.rows_restored:,} restored"
 
 
-def undo(ledger: Ledger, import_id: str, *, dry_run: bool = False) -> Undone:
+def undo(ledger: Ledger, import_id: str, *, dry_run: bool = False, force: bool = False) -> Undone:
+    """`force` accepts values that the table's triggers change, and never a lost row."""
     ledger.read(import_id)
     with ledger.database.transaction(reading=True) as connection:
         key = history.destination_key(connection, import_id)
@@ -37,23 +44,27 @@ def undo(ledger: Ledger, import_id: str, *, dry_run: bool = False) -> Undone:
             destination = destination_of(job_of(connection, import_id))
             turns.notice_changes(ledger, connection, key, destination)
             record = ledger.lock(connection, import_id)
-            rivals = undo_verdicts.rivals(*history.bearing_on_undo(connection, import_id))
+            rivals = find_rivals(*history.entries_for_undo(connection, import_id))
             for rival in () if dry_run else rivals:
                 turns.end_stalled(ledger, connection, rival.id, f"import {import_id} was undone")
-            if destination.receipts:
+            if record.has_receipts:
                 ledger.database.dialect.limit_idling(connection, _TARGET_SECONDS)
-            with destination.own_transaction(connection, key) as there:
-                lineage = destination.lineage(there)
-                if reason := _refusal(connection, there, import_id, lineage):
-                    raise UsageError(reason)
-                assert lineage
-                undone = Undone(lineage.count_own(), lineage.count_displaced())
+            with destination.commit.writing(connection, key) as there:
+                entries, own = history.entries_for_undo(connection, import_id)
+                _raise_if_refused(entries, UndoRequest(own))  # as far as the ledger tells
+                table = destination.undo(there)
+                assert table
+                findings = _examine(connection, there, record, own, table, find_landed_after(entries, own))
+                _raise_if_refused(entries, UndoRequest(own, findings))
+                table.check(record.rows_inserted)
+                undone = Undone(table.count_own(), table.count_displaced())
                 if dry_run:
                     return undone
-                lineage.take_back()
-                if destination.receipts:
-                    destination.receipts.mark_removed_in(there, [import_id], UNDONE)
+                table.take_back(force=force)
+                destination.commit.receipts.mark_removed([import_id], UNDONE, there)
             undoing.record_undone(connection, record, str(undone))
+    except CheckFailed as failure:
+        raise UsageError(f"import {import_id} cannot be undone, and nothing was changed: {failure}") from None
     except Blocked as blocked:
         raise ServiceError(f"import {import_id} was not undone, for {blocked}; try again") from None
     with contextlib.suppress(ServiceError):  # left for `fanout prune`
@@ -62,59 +73,37 @@ def undo(ledger: Ledger, import_id: str, *, dry_run: bool = False) -> Undone:
     return undone
 
 
-def _refusal(
-    connection: sa.Connection, there: sa.Connection, import_id: str, lineage: Lineage | None
-) -> str | None:
-    entries, own = history.bearing_on_undo(connection, import_id)
-    if reason := undo_verdicts.refusal(entries, own, has_lineage=lineage is not None):
-        return reason
-    assert lineage
-    later = undo_verdicts.landed_after(entries, own)
-    lineages = {entry.id: _lineage_of(connection, there, entry) for entry in later}
-    if in_the_way := undo_verdicts.replacing(later, own) or _touching(
-        connection, own, lineage, later, lineages
-    ):
-        first = undo_verdicts.first_to_undo(later, in_the_way)
-        return undo_verdicts.blocked_by(
-            own, first, "touched the same rows", has_lineage=lineages[first.id] is not None
-        )
-    if mending := undoing.mending(connection, own, later):
-        has_lineage = lineages[mending[-1].id] is not None
-        return undo_verdicts.blocked_by(
-            own, mending[-1], "may hold its mended rejects", has_lineage=has_lineage
-        )
-    if lineage.conflicts():
-        return (
-            f"import {import_id} cannot be undone, as rows that no import wrote have since taken keys of "
-            "those that it displaced; delete those rows first"
-        )
-    lineage.check()
-    return None
+def _raise_if_refused(entries: list[Entry], request: UndoRequest) -> None:
+    verdict = decide(entries, request)
+    if isinstance(verdict, Refuse):
+        raise UsageError(verdict.reason)
 
 
-def _lineage_of(connection: sa.Connection, there: sa.Connection, entry: Entry) -> Lineage | None:
-    return None if entry.pruned else destination_of(job_of(connection, entry.id)).lineage(there)
-
-
-def _touching(
+def _examine(
     connection: sa.Connection,
+    there: sa.Connection,
+    record: ImportRecord,
     own: Entry,
-    lineage: Lineage,
+    table: Undo,
     later: list[Entry],
-    lineages: dict[str, Lineage | None],
-) -> list[Entry]:
-    """Those that displaced rows of this import, or have rows in the place of those that it displaced."""
-    if not later:
-        return []
-    lacks_rows, conflicts = lineage.count_own() < own.rows_done, lineage.conflicts()
-    repeating = undoing.repeating(connection, own, later) if own.mode == "replace" else set()
-    known, suspected = [], []
+) -> UndoFindings:
+    # A row that is done may have deleted its key, or have found its row as it should be.
+    written = (
+        record.rows_inserted + record.rows_updated
+        if record.rows_deleted or own.effect.clears
+        else own.rows_done
+    )
+    lacks_rows = bool(later) and table.count_own() < written
+    displacing = []
     for entry in later:
-        may_have_displaced, theirs = lacks_rows and entry.mode != "append", lineages[entry.id]
-        if entry.id in conflicts | repeating or (
-            may_have_displaced and theirs and theirs.has_displaced(own.id)
-        ):
-            known.append(entry)
-        elif theirs is None and (may_have_displaced or None in conflicts):
-            suspected.append(entry)
-    return known or suspected
+        if lacks_rows and entry.effect.overwrites and not entry.pruned:
+            theirs = destination_of(job_of(connection, entry.id)).undo(there)
+            if theirs and theirs.has_displaced(own.id):
+                displacing.append(entry.id)
+    return UndoFindings(
+        lacks_rows=lacks_rows,
+        displacing=displacing,
+        key_holders=table.find_key_holders(),
+        repeating=undoing.find_repeating(connection, own, later),
+        mending=undoing.find_mending(connection, own, later),
+    )

@@ -36,4 +36,6 @@ class ImportFailed(BridgeError):
 
 
 def missing_extra(feature: str, extra: str) -> UsageError:
-    return UsageError(f"{feature} needs the '{extra}' extra: install fanout-bridge[{extra}]")
+    # The package is on no index, so installing it by name could fetch a stranger's code.
+    command = f'pip install ".[{extra}]"'
+    return UsageError(f"{feature} needs the '{extra}' extra: in a clone of fanout-bridge, run {command}")

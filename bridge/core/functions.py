@@ -15,8 +15,10 @@ from bridge.core.redact import describe
 SCRIPT = "__main__"
 _ARGUMENTS = {
     "handler": "(rows) or (rows, chunk)",
+    "each_row function": "(row) or (row, chunk)",
     "callback": "(report) or (report, connection)",
     "transform": "(row)",
+    "before_commit": "(report, connection, rows)",
 }
 DJANGO_ALIAS = "bridge_django_alias"  # the attribute that `atomic_handler` sets
 _IGNORED_TASK_OPTIONS = {
@@ -53,18 +55,21 @@ def name_of(function: object, role: str = "handler") -> str:
             found = None
         if found != body:
             shown = getattr(body, "__qualname__", f"a {type(function).__name__}")
-            advice = "; pass values in `params`" * (role != "transform")
+            advice = "; pass values in `params`" * (role in ("handler", "callback"))
             raise UsageError(
                 f"workers could not import the {role} ({shown}): it must be a function defined at the top "
                 f"of a module, not a lambda, partial, method or nested function{advice}"
             )
+    if role == "transform" and is_model(function):
+        return name
     signature_of = _body(function)
     if inspect.isgeneratorfunction(signature_of) or inspect.isasyncgenfunction(signature_of):
         raise UsageError(f"the {role} {name} is a generator, so calling it would do nothing")
-    if role == "transform" and inspect.iscoroutinefunction(signature_of):
-        raise UsageError(f"the transform {name} is async; make it a plain function")
+    if role in ("transform", "before_commit") and inspect.iscoroutinefunction(signature_of):
+        raise UsageError(f"the {role} {name} is async; make it a plain function")
+    count = {"transform": 1, "before_commit": 3}.get(role) or 1 + _takes_second(function)
     try:
-        _signature(function).bind(*[None] * (2 if _takes_second(function) and role != "transform" else 1))
+        _signature(function).bind(*[None] * count)
     except TypeError:
         raise UsageError(f"the {role} {name} must take {_ARGUMENTS[role]}") from None
     return name
@@ -83,6 +88,11 @@ def load(name: str, role: str = "handler") -> Callable[..., Any]:
     if not callable(found):
         raise UsageError(f"the {role} {name} is not a function")
     return found  # type: ignore[no-any-return]
+
+
+def is_model(function: object) -> bool:
+    pydantic = sys.modules.get("pydantic")
+    return pydantic is not None and isinstance(function, type) and issubclass(function, pydantic.BaseModel)
 
 
 def is_in_script(name: str | None) -> bool:
@@ -116,17 +126,28 @@ def ignored_options(name: str) -> list[str]:
     return warnings
 
 
+def is_async(function: Any) -> bool:
+    return inspect.iscoroutinefunction(_body(function))
+
+
 def call(function: Any, first: Any, second: Callable[[], Any], key: str, attempt: int) -> Any:
     """Call with one argument or two, as the function asks; the second is made only then."""
-    arguments = (first, second()) if _takes_second(function) else (first,)
-    result = _call_task(function, arguments, key, attempt) if _is_task(function) else function(*arguments)
+    result = begin_call(function, first, second, key, attempt)
     if inspect.iscoroutine(result):
-        import asyncio
+        from bridge.core import event_loop
 
-        return asyncio.run(result)
+        return event_loop.run(result)
     if inspect.isgenerator(result) or inspect.isasyncgen(result):
         raise UsageError("the function returned a generator, so its work was not done")
     return result
+
+
+def begin_call(function: Any, first: Any, second: Callable[[], Any], key: str, attempt: int) -> Any:
+    """The same, but an async function's coroutine is returned as it is."""
+    arguments = (first, second()) if _takes_second(function) else (first,)
+    if _is_task(function):
+        return _call_task(function, arguments, key, attempt)
+    return function(*arguments)
 
 
 def _call_task(task: Any, arguments: tuple[Any, ...], key: str, attempt: int) -> Any:

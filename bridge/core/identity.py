@@ -17,5 +17,9 @@ class Identity:
     fingerprint: str | None = None  # the content, how it is read, and what it is for
     content: str | None = None  # the same, however it is read
     name: str | None = None  # the same, with the source's name in place of its content
-    # Ledger 0001 kept no `content`, so its imports are known by these: the fingerprints with fewer options.
-    near: tuple[str, ...] = ()
+    plain: str | None = None  # the fingerprint without options, as ledger 0001 kept no `content`
+
+    @property
+    def digests(self) -> set[str]:
+        """Those under which an import of the same bytes may be stored."""
+        return {each for each in (self.fingerprint, self.content, self.plain) if each}

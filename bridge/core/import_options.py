@@ -8,6 +8,9 @@ from typing import Any
 from bridge.core.errors import UsageError
 from bridge.core.options import option, require_count
 
+SMALL_CHUNK = 3000  # rows, where the user's code takes an unknown time for each
+LARGE_CHUNK = 50_000
+
 _FUNCTION = "MODULE:NAME"
 _COUNT, _SHARE = r"\d{1,18}", r"\d{1,3}(\.\d{1,9})?%"
 
@@ -18,10 +21,15 @@ class ImportOptions:
     handler: Any = option(
         None, "a function or Celery task to call with each chunk (default: BRIDGE_HANDLER)", word=_FUNCTION
     )
+    each_row: Any = option(None, "in place of handler, a function to call with each row", word=_FUNCTION)
     target: str | None = option(
         None, "another database than the ledger's: NAME for BRIDGE_TARGET_NAME, or a URL with no password"
     )
-    chunk_size: int = option(3000, "rows to a chunk (default: 3000)", int)
+    chunk_size: int | None = option(
+        None,
+        "rows to a chunk (default: 50000 or about 4 MB for a table; 3000 with a handler or transform)",
+        int,
+    )
     backend: str | None = option(
         None, "local, celery, airflow or your own (default: BRIDGE_BACKEND, or local)"
     )
@@ -37,7 +45,8 @@ class ImportOptions:
     storage_options: Mapping[str, Any] | None = option(None, "for fsspec, to open the source", None)
 
     def __post_init__(self) -> None:
-        require_count("chunk_size", self.chunk_size)
+        if self.chunk_size is not None:
+            require_count("chunk_size", self.chunk_size)
         if self.expect_rows is not None and not re.fullmatch(_COUNT, str(self.expect_rows), re.ASCII):
             raise UsageError(f"expect_rows must be a whole number, not {self.expect_rows!r}")
         if self.min_rows is not None and not re.fullmatch(f"{_COUNT}|{_SHARE}", str(self.min_rows), re.ASCII):

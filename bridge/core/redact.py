@@ -5,6 +5,9 @@ leave "@" and "/" unescaped in passwords, and all after its "?", where a signed 
 """
 
 import re
+import urllib.parse
+
+from bridge.core.errors import BridgeError
 
 _URL = re.compile(
     r"""://
@@ -15,6 +18,10 @@ _URL = re.compile(
 )
 # URL parsers take the start of a password with a "/" for a port, and quote it.
 _PORT = re.compile(r"""(Port could not be cast to integer value as|Invalid port:) ['"].*['"]""")
+_SECRET_OPTION = re.compile(
+    r"(pass(?!file)|pwd|\bpw\b|secret|token|credential|signature|(api|access|account)[_-]?key)[\w.-]*\s*=",
+    re.IGNORECASE,
+)
 ESCAPING_ADVICE = "in a password, write / as %2F, ? as %3F and # as %23"
 
 
@@ -36,10 +43,22 @@ def may_hide_password(url: str) -> bool:
     return any(re.search("[/?#]", found["password"] or "") for found in _URL.finditer(url))
 
 
+def has_secret_in_query(url: str) -> bool:
+    """By the names of its options, also those within another's value, as in `odbc_connect`."""
+    return bool(_SECRET_OPTION.search(urllib.parse.unquote(url.partition("?")[2])))
+
+
 def describe(error: BaseException) -> str:
     """Another library's error as one line that is safe to show."""
     lines = str(error).strip().splitlines()
     return redact(" ".join(lines[0].split())) if lines else type(error).__name__
+
+
+def summarize(error: BaseException) -> str:
+    """The same with the error's class, unless it is one of ours."""
+    if isinstance(error, BridgeError) or not str(error):
+        return describe(error)
+    return f"{type(error).__name__}: {describe(error)}"
 
 
 def _secret_spans(text: str) -> list[tuple[int, int]]:

@@ -4,7 +4,7 @@ import csv
 import enum
 import io
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -66,11 +66,16 @@ class Rows:
         positions = pa.array(sorted(reasons), pa.int64())
         chosen = Rows(self.kind, self.data.take(positions), self.places.take(positions))
         return [
-            Reject(place, text, reasons[position], cells)
-            for position, place, (text, cells) in zip(
-                sorted(reasons), chosen.places.to_pylist(), chosen._spelled(), strict=True
+            Reject(place, text, reasons[position], cells, literal=literal)
+            for position, place, (text, cells), literal in zip(
+                sorted(reasons), chosen.places.to_pylist(), chosen._spelled(), chosen._literals(), strict=True
             )
         ]
+
+    def _literals(self) -> list[str | None]:
+        if self.kind is Kind.VALUES:
+            return list(map(repr, self.to_list()))
+        return [None] * len(self)
 
     def _spelled(self) -> list[tuple[str, dict[str, str] | None]]:
         if self.kind in (Kind.LINES, Kind.JSON):
@@ -85,6 +90,13 @@ class Rows:
             else:
                 spelled.append((str(row), None))
         return spelled
+
+
+def without_first(batches: Iterable[Rows], count: int) -> Iterator[Rows]:
+    for rows in batches:
+        if count < len(rows):
+            yield rows.slice(count)
+        count = max(count - len(rows), 0)
 
 
 def _as_dicts(table: pa.Table) -> list[dict[str, Any]]:

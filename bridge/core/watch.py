@@ -5,6 +5,7 @@ import contextvars
 import faulthandler
 import functools
 import logging
+import mmap
 import os
 import signal
 import threading
@@ -103,6 +104,24 @@ def time_limit(seconds: float | None, *, may_exit: bool) -> Iterator[None]:
             faulthandler.cancel_dump_traceback_later()
 
 
+class StopFlag:
+    """Lets a pool's main process tell the children that it forks later, where a signal would kill them."""
+
+    def __init__(self) -> None:
+        self._shared = mmap.mmap(-1, 1)
+        _reasons_to_stop[:] = [lambda: bool(self._shared[0])]  # and not those of the pool's own parent
+
+    def set(self, **_: object) -> None:
+        self._shared[0] = 1
+
+
+_reasons_to_stop: list[Callable[[], bool]] = []
+
+
+def is_worker_stopping() -> bool:
+    return any(is_there() for is_there in _reasons_to_stop)
+
+
 @contextlib.contextmanager
 def termination_deferred() -> Iterator[list[int]]:
     """Hold SIGTERM back until the block ends. The list is no longer empty once one has come."""
@@ -118,10 +137,15 @@ def termination_deferred() -> Iterator[list[int]]:
             signal.signal(number, signal.SIG_DFL)
             signal.raise_signal(number)
 
+    def has_come() -> bool:
+        return bool(received)
+
     previous = signal.signal(signal.SIGTERM, hold)
+    _reasons_to_stop.append(has_come)
     try:
         yield received
     finally:
+        _reasons_to_stop.remove(has_come)
         signal.signal(signal.SIGTERM, previous)
         if received:
             signal.raise_signal(signal.SIGTERM)

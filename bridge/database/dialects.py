@@ -2,6 +2,7 @@
 
 import contextlib
 import math
+import secrets
 import time
 import zlib
 from collections.abc import Callable, Iterator
@@ -41,6 +42,14 @@ class Dialect:
 
     def evict(self, connection: sa.Connection, token: str) -> None:
         """End the transaction labelled `token`, whose locks would hold up its successor."""
+
+    def is_same_place(self, one: sa.Connection, other: sa.Connection) -> bool:
+        """Whether a statement means the same on both. Only a lock tells a server from its clone."""
+        return False
+
+
+def _agree(query: str, one: sa.Connection, other: sa.Connection) -> bool:
+    return one.exec_driver_sql(query).one() == other.exec_driver_sql(query).one()
 
 
 def _server_engine(url: sa.URL, driver: str, defaults: dict[str, Any]) -> sa.Engine:
@@ -96,15 +105,19 @@ class PostgreSQL(Dialect):
     _EXCLUSIVE_KEY = int.from_bytes(b"bridge")
 
     def create_engine(self, url: sa.URL) -> sa.Engine:
-        defaults = {"connect_timeout": _CONNECT_SECONDS, "client_encoding": "utf8", "keepalives_idle": 30}
+        url = url.update_query_dict({"client_encoding": "utf8"})  # COPY sends Arrow's bytes as they are
+        defaults = {"connect_timeout": _CONNECT_SECONDS, "keepalives_idle": 30}
         engine = _server_engine(url, "postgresql+psycopg", defaults)
 
         # A prepared statement lives in one session, and a pooler such as PgBouncer lends another for
         # each transaction. It gives itself away by making up the process id that it greets us with.
         @sa.event.listens_for(engine, "connect", insert=True)
-        def prepare_only_if_direct(driver: Any, _record: object) -> None:
-            if driver.execute("SELECT pg_backend_pid()").fetchone()[0] != driver.info.backend_pid:
+        def learn_session(driver: Any, record: Any) -> None:
+            query = "SELECT pg_backend_pid(), current_setting('default_transaction_isolation')"
+            process_id, isolation = driver.execute(query).fetchone()
+            if process_id != driver.info.backend_pid:
                 driver.prepare_threshold = None
+            record.info["defaults_to_read_committed"] = isolation == "read committed"
             driver.rollback()
 
         return engine
@@ -142,6 +155,15 @@ class PostgreSQL(Dialect):
             (f"fanout {token}",),
         )
 
+    def is_same_place(self, one: sa.Connection, other: sa.Connection) -> bool:
+        # Also the settings of the URL or of its role, such as the search path or a tenant's id.
+        if one.engine.url.query.get("options") != other.engine.url.query.get("options"):
+            return False
+        if not _agree("SELECT current_user, current_schemas(false)", one, other):
+            return False
+        take = f"SELECT pg_try_advisory_xact_lock({secrets.randbits(63)})"  # each database has its own
+        return bool(one.exec_driver_sql(take).scalar() and not other.exec_driver_sql(take).scalar())
+
 
 class MariaDB(Dialect):
     """MySQL too. Either may answer at either scheme, so nothing here depends on which it is."""
@@ -156,13 +178,18 @@ class MariaDB(Dialect):
         self.extra = extra
 
     def create_engine(self, url: sa.URL) -> sa.Engine:
-        defaults = {
-            "connect_timeout": _CONNECT_SECONDS,
-            "charset": "utf8mb4",
+        url = url.difference_update_query(["use_unicode"]).update_query_dict({"charset": "utf8mb4"})
+        if not str(url.query.get("collation")).startswith("utf8mb4"):
+            url = url.difference_update_query(["collation"])
+        engine = _server_engine(url, "mysql+pymysql", {"connect_timeout": _CONNECT_SECONDS})
+
+        # After the URL's own `init_command` and `sql_mode`.
+        @sa.event.listens_for(engine, "connect", insert=True)
+        def configure(driver: Any, _record: object) -> None:
             # Without strict mode the server cuts values short and only warns.
-            "init_command": "SET sql_mode = CONCAT(@@sql_mode, ',STRICT_ALL_TABLES')",
-        }
-        engine = _server_engine(url, "mysql+pymysql", defaults)
+            driver.query("SET sql_mode = CONCAT(@@sql_mode, ',STRICT_ALL_TABLES')")
+            if "init_command" in url.query:
+                driver.query("SET NAMES utf8mb4")
 
         @sa.event.listens_for(engine, "reset")
         def lift_idle_limit(driver: Any, record: Any, state: Any) -> None:
@@ -214,6 +241,13 @@ class MariaDB(Dialect):
         if holder is not None:
             with contextlib.suppress(sa.exc.OperationalError):  # it has just gone by itself
                 connection.exec_driver_sql(f"KILL CONNECTION {int(holder)}")
+
+    def is_same_place(self, one: sa.Connection, other: sa.Connection) -> bool:
+        if not _agree("SELECT CURRENT_USER(), DATABASE()", one, other):
+            return False
+        name = f"fanout {secrets.token_hex(16)}"
+        with self._named_lock(one, name):
+            return other.exec_driver_sql("SELECT IS_USED_LOCK(%s)", (name,)).scalar() is not None
 
 
 class SQLite(Dialect):

@@ -11,7 +11,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from bridge.core.errors import ServiceError, UsageError, missing_extra
-from bridge.core.redact import describe
+from bridge.core.redact import describe, has_secret_in_query
 from bridge.database import sqlite_turns
 from bridge.database.dialects import DIALECTS
 
@@ -48,6 +48,13 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_start_afresh_in_child)
 
 
+def _has_stray_at(url: sa.URL) -> bool:
+    """The parser then takes part of a password for the host or the database, which messages name."""
+    if "@" in (url.host or "") or (url.password and "@" in (url.database or "")):
+        return True
+    return has_secret_in_query(f"{url.username}:{url.password}")
+
+
 class Database:
     def __init__(self, url: str, setting: str = "database_url") -> None:
         """`setting` is what a message calls the URL."""
@@ -55,7 +62,7 @@ class Database:
             parsed = sa.make_url(url)
         except (sa.exc.ArgumentError, ValueError):
             raise UsageError(f"{setting} is not a URL such as postgresql://user@host/name") from None
-        if "@" in (parsed.host or "") or (parsed.password and "@" in (parsed.database or "")):
+        if _has_stray_at(parsed):
             raise UsageError(f"{setting} has an @ in its password: write it as %40")
         scheme = parsed.get_backend_name()
         scheme = _SCHEME_ALIASES.get(scheme, scheme)
@@ -91,6 +98,13 @@ class Database:
             return Path(str(self.url.database)).resolve() == Path(str(other.url.database)).resolve()
         ours, theirs = (each.engine.url._replace(password=None) for each in (self, other))
         return ours == theirs
+
+    def has_same_session_as(self, other: "Database") -> bool:
+        """Whether both URLs lead to one database of one server, as one role. It asks the servers."""
+        if self.is_sqlite or self.engine.dialect.name != other.engine.dialect.name:
+            return False
+        with self.transaction() as ours, other.transaction() as theirs:
+            return self.dialect.is_same_place(ours, theirs)
 
     @contextlib.contextmanager
     def connect(self, *, reading: bool = False) -> Iterator[sa.Connection]:
@@ -158,8 +172,10 @@ class Database:
         with self.translated_errors(), contextlib.closing(self.engine.raw_connection()) as pooled:
             driver: Any = pooled.driver_connection
             try:
-                driver.autocommit = True
+                # Only a BEGIN can ask for another isolation than the server's default.
+                driver.autocommit = pooled.info["defaults_to_read_committed"]
                 rows: list[Any] = driver.execute(self.spell(statement), values, binary=True).fetchall()
+                driver.commit()
                 driver.autocommit = False
             except BaseException as error:
                 pooled.invalidate(error)

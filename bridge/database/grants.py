@@ -1,13 +1,16 @@
 """What a role lacks, as the statements with which a DBA gives it."""
 
 import abc
+import contextlib
 import getpass
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, ClassVar
 
 import sqlalchemy as sa
 
+from bridge.core.interruptions import CheckFailed
+from bridge.database.dialects import DIALECTS
 from bridge.database.engine import Database
 
 READ_AND_WRITE = ("SELECT", "INSERT", "UPDATE", "DELETE")
@@ -130,6 +133,16 @@ class MariaDBGrants(Grants):
             lacking.append("CREATE")
         return _grant(lacking, table, self._role)
 
+    def to_read(self, schema: str, name: str) -> str | None:
+        table = _backticked(schema, name)
+        if self._error_of("SELECT", table) in self._DENIED:
+            return f"GRANT SELECT ON {table} TO {self._role}"
+        return None
+
+    def to_see_every_table(self) -> str:
+        """It shows their foreign keys, and none of their rows."""
+        return f"GRANT REFERENCES ON *.* TO {self._role}"
+
     def to_enter(self, schema: str) -> list[str]:
         """A role with no grant in a database cannot even connect to it."""
         return _grant(["SELECT", "INSERT"], f"{_backticked(schema)}.*", self._role)
@@ -147,6 +160,23 @@ class MariaDBGrants(Grants):
 
 def grants_of(connection: sa.Connection) -> Grants:
     return (PostgreSQLGrants if connection.dialect.name == "postgresql" else MariaDBGrants)(connection)
+
+
+@contextlib.contextmanager
+def naming_missing_grants(
+    connection: sa.Connection, schema: str, name: str, privileges: Sequence[str]
+) -> Iterator[sa.NestedTransaction]:
+    """A savepoint. If the role is denied a statement within it, the error says what a DBA must run."""
+    try:
+        with connection.begin_nested() as savepoint:
+            yield savepoint
+    except sa.exc.DBAPIError as error:
+        if not DIALECTS[connection.dialect.name].is_denial(error.orig or error):
+            raise
+        lacking = grants_of(connection).to_load(schema, name, privileges)
+        if not lacking:
+            raise
+        raise CheckFailed(f"the role lacks grants; have a DBA run `{'; '.join(lacking)}`") from None
 
 
 def to_connect(database: Database) -> list[str]:

@@ -73,6 +73,11 @@ class ChunkTransaction(contextlib.ExitStack):
         sa.event.remove(connection, "commit", self._refuse_commit)
         connection.commit()
 
+    def start_over(self) -> None:
+        """After a commit, for an attempt that saves its progress and goes on."""
+        self.close()
+        self._begun, self.in_doubt = None, False
+
     @staticmethod
     def _refuse_commit(connection: sa.Connection) -> NoReturn:
         connection.invalidate()  # SQLAlchemy would not roll back after a commit that raised

@@ -1,79 +1,35 @@
-"""The interface of a destination: plan, write a chunk, publish, abort.
+"""The interface of a destination.
 
-A `Planner` lives in the caller and sees every row. It leaves a job in the ledger, from which any process
-builds the `Destination`. Each `connection` here is to the ledger's database. A destination that commits
-elsewhere has `Receipts`, from which the ledger learns what it missed.
+A `Planner` lives in the caller and sees every row. It leaves a `Job` in the ledger, from which any process
+builds the `Destination`. Each `connection` here is to the ledger's database: the destination's `commit`
+leads from there to where the rows are.
 """
 
 import abc
-import contextlib
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import sqlalchemy as sa
 
-from bridge.core.errors import ServiceError
+from bridge.commits.base import Attempt, Commit
+from bridge.core.identity import digest
+from bridge.core.outcome import Outcome
+from bridge.core.previous import Earlier, Previous
 from bridge.core.report import Reject
 from bridge.core.rows import Rows
-from bridge.core.spool import RejectSpool
+from bridge.imports.entries import Entry
+from bridge.imports.presence import Continuity, Search
+from bridge.ledger.job import Job
 from bridge.sources.base import Source
 
-Job = dict[str, Any]  # plain JSON
-
-
-class Blocked(Exception):
-    """Nothing was committed: the import waits, and uses no retry. The message completes "waiting for"."""
-
-    @property
-    def awaited(self) -> str:
-        return str(self)
-
-
-class Disturbed(Exception):
-    """Someone else took away what the import had written, so no retry can help."""
-
-
-class Unavailable(ServiceError):
-    """The attempt fails, and no other begins until the target has been looked at again."""
-
-    def __init__(self, target: str, trouble: str) -> None:
-        super().__init__(target, trouble)
-        self.awaited = f"the target {target!r}, which {trouble}"
-
-    def __str__(self) -> str:
-        return "the target {!r} {}".format(*self.args)
-
-
-@dataclass(frozen=True)
-class Attempt:
-    import_id: str
-    number: int  # of the chunk
-    count: int  # from 1
-    connect: Callable[[], sa.Connection]  # to the transaction that will hold the done mark
-    has_landed: Callable[[], bool]  # asks the ledger whether rows of this import are in the destination
-    # Given a throttle and its interval, the seconds until this attempt's next permit.
-    book_permit: Callable[[str, float], float] = lambda name, interval: 0.0
-    staged: Callable[[], Iterable[Rows]] = tuple  # reads all the import's chunks from the store, in order
-    token: str = ""  # names this attempt alone
-    # To call before a commit that is not the ledger's. It raises if that outcome may not land.
-    before_commit: Callable[["Outcome"], None] = lambda outcome: None
-    # For reading, in place of `connect`, which on SQLite holds the write lock until the attempt ends.
-    look_at_ledger: Callable[[], contextlib.AbstractContextManager[sa.Connection]] | None = None
-
-
-@dataclass
-class Outcome:
-    rejects: Sequence[Reject] | RejectSpool = ()
-    skipped: int = 0  # rows that were left out on purpose
-    landed: bool = False  # the destination has changed
-    result: bytes | None = None
-    warnings: list[str] = field(default_factory=list)
+if TYPE_CHECKING:
+    from bridge.destinations.undo import Undo
 
 
 @dataclass(frozen=True)
 class Plan:
-    job: Job
+    job: Job  # the caller adds what it knows of the source
     warnings: list[str]
     decisions: dict[str, Any] = field(default_factory=dict)
     bad_rows: int | None = 0  # how many `Destination.check` would find; None if only that can tell
@@ -87,99 +43,21 @@ class Forecast:
     decisions: dict[str, Any] = field(default_factory=dict)
     columns: dict[str, list[str]] = field(default_factory=dict)  # matched, added, missing and left_out
     rows_skipped: int = 0
-    rows_replaced: int | None = None  # None if it only adds
-
-
-@dataclass(frozen=True)
-class Previous:
-    """The last import that filled a destination."""
-
-    id: str
-    rows: int
-    columns: list[str]  # of its source
-    decisions: dict[str, Any]
-
-
-@dataclass(frozen=True)
-class Holding:
-    """What a target has of one import."""
-
-    receipts: int
-    rows_done: int
-    removed_by: str | None
-
-
-class Receipts(abc.ABC):
-    """The proof that a destination commits with its rows. The first two make an import land once."""
-
-    @abc.abstractmethod
-    def find(self, import_id: str, number: int) -> Outcome | None:
-        """That of the attempt at this chunk, or at publishing, that committed."""
-
-    @abc.abstractmethod
-    def fence(self, import_id: str, token: str) -> None:
-        """Once this returns, that attempt has committed or never will."""
-
-    def covers(self, number: int) -> bool:
-        """False for a chunk that commits with its done mark, and so needs no receipt."""
-        return True
-
-    def holdings(self, key: str) -> Mapping[str, Holding] | None:
-        """By import, for the destination with this key. With None, a restore is not noticed."""
-        return None
-
-    def rows_by_chunk(self, import_id: str) -> Mapping[int, int]:
-        """The rows done by each chunk that has a receipt."""
-        return {}
-
-    def mark_removed(self, import_ids: Collection[str], cause: str) -> None:  # noqa: B027
-        """So that a restore which brings their rows back is noticed too."""
-
-    def mark_removed_in(self, connection: sa.Connection, ids: Collection[str], cause: str) -> None:  # noqa: B027
-        """The same in the `own_transaction` that takes its rows back."""
-
-    def close(self, import_id: str) -> None:  # noqa: B027
-        """The import will never run again."""
-
-    def prune(self, import_id: str) -> None:  # noqa: B027
-        """The same, and only its `Holding` is still needed."""
-
-
-class Lineage(abc.ABC):
-    """The rows of one import, and those that it displaced, within one transaction."""
-
-    @abc.abstractmethod
-    def count_own(self) -> int: ...
-
-    @abc.abstractmethod
-    def count_displaced(self) -> int: ...
-
-    @abc.abstractmethod
-    def has_displaced(self, import_id: str) -> bool: ...
-
-    @abc.abstractmethod
-    def conflicts(self) -> set[str | None]:
-        """The imports whose rows have since taken a key of a displaced row; None for a row of no import."""
-
-    @abc.abstractmethod
-    def check(self) -> None:
-        """Raise `UsageError` if the destination itself stands in the way of `take_back`."""
-
-    @abc.abstractmethod
-    def take_back(self) -> None: ...
-
-    @abc.abstractmethod
-    def forget(self) -> None:
-        """Drop the displaced rows."""
+    rows_replaced: int | None = None  # updated or deleted; None if it only adds
+    rows_inserted: int = 0
+    rows_updated: int = 0
+    rows_deleted: int = 0
+    # Given the number of rejects, it raises `CheckFailed` if the mode would refuse to publish.
+    check_source: Callable[[int], None] = lambda rows_rejected: None
 
 
 class Destination(abc.ABC):
-    receipts: Receipts | None = None  # None if it writes in the ledger's own transaction
-    has_lineage = False
-    needs_publish = False  # rows land only when all are published at once
-    async_commit = False  # a crash of the ledger's server takes a chunk's writes back with its done mark
+    """Making one opens nothing. Only a table overrides the methods that have a body."""
+
+    commit: Commit
     functions: Sequence[str] = ()  # the user's, which a worker will import
-    columns: Sequence[str] = ()  # by which rows are compared; without any, they cannot be
+    needs_publish = False  # rows land only when all are published at once
+    has_lineage = False
 
     @abc.abstractmethod
     def write(self, rows: Rows, attempt: Attempt) -> Outcome:
@@ -196,60 +74,57 @@ class Destination(abc.ABC):
     def publish(self, attempt: Attempt) -> Outcome:
         return Outcome()
 
-    def abort(self, connection: sa.Connection) -> None:  # noqa: B027
-        """Drop the pending rows. It is also called after they were published, and maybe twice."""
-
-    def hold(self, connection: sa.Connection) -> None:  # noqa: B027
-        """Raise `Blocked` rather than wait for someone else's lock."""
-
     def is_empty(self, connection: sa.Connection) -> bool:
-        """True only if it is seen to hold nothing."""
+        """True only if it is seen to hold nothing. Raises `Blocked` rather than wait for another's lock."""
         return False
 
-    def refreshed(self, connection: sa.Connection, *, trusted: bool) -> Job:
-        """What changes in the job if the destination was mended. Raises `UsageError` if it no longer fits.
+    def refreshed(self, connection: sa.Connection, job: Job, *, trusted: bool) -> Job:
+        """The job for the destination as it is now. Raises `UsageError` if it no longer fits.
 
         `trusted`: all that has landed is known to be there.
         """
-        return {}
+        return job
 
-    def own_transaction(
-        self, connection: sa.Connection, key: str
-    ) -> contextlib.AbstractContextManager[sa.Connection]:
-        """One in the database of its rows, while no import is planned for the destination with this key."""
-        return contextlib.nullcontext(connection)
+    def drop_if_unused(self, connection: sa.Connection, key: str) -> None:  # noqa: B027
+        """Drop the table that this import made, if it is empty and unchanged. `key` is the planner's."""
 
-    def lineage(self, connection: sa.Connection) -> Lineage | None:
-        """This `connection` is from `own_transaction`."""
+    def create_if_dropped(self, connection: sa.Connection, job: Job, key: str) -> Job:
+        """Make that table again, for an import that goes on."""
+        return job
+
+    def undo(self, there: sa.Connection) -> "Undo | None":
+        """None without lineage. `there` is from `commit.writing`."""
         return None
-
-    def digests(self, rows: Rows, columns: Sequence[str]) -> Iterator[tuple[int, int]]:
-        """Each good row's place, and a 64-bit digest of these columns as they would land."""
-        return iter(())
 
 
 class Planner(abc.ABC):
+    commit: Commit
     name: str  # for people, such as "table orders"
     key: str  # the same for all imports of this destination; known after `inspect`
     identity: tuple[str | None, str | None]  # its part of an import's fingerprint; likewise
     options: Mapping[str, Any] = {}  # those given that change how the same rows land
     constants: Mapping[str, str | None] = {}  # values for every row: with others, they are other rows
     functions: Sequence[str] = ()
-    mode: str | None = None  # append, upsert or replace; None if nobody can tell what it does
+    mode: str | None = None  # None for a handler, as nobody can tell what it does
     slice: Mapping[str, str] = {}  # the part that it writes, empty for all; `plan` may respell it
     previous: Previous | None = None  # set before `plan`
-    target: str | None = None  # as the ledger may keep it
-    receipts: Receipts | None = None
 
-    def prepare(self) -> None:  # noqa: B027
-        """Called before `inspect`, except by a preview, which may create nothing."""
-
-    def previewing(self) -> contextlib.AbstractContextManager[object]:
-        """Around all that a preview asks."""
-        return contextlib.nullcontext()
-
-    def inspect(self, connection: sa.Connection) -> None:  # noqa: B027
+    @abc.abstractmethod
+    def inspect(self, connection: sa.Connection) -> None:
         """Refuse what cannot work, before the source is read."""
+
+    @abc.abstractmethod
+    def plan(self, connection: sa.Connection, source: Source, import_id: str) -> Plan:
+        """Called once the source is read, and may create what the import needs."""
+
+    def inform(self, source: Source) -> None:  # noqa: B027
+        """Called after `inspect`, to tell the source what helps to read it."""
+
+    def add_options(self, added: Mapping[str, Any]) -> None:  # noqa: B027
+        """A table's options that the source itself has led to. Called before `remember` and `observe`."""
+
+    def remember(self, earlier: Sequence[Earlier]) -> None:  # noqa: B027
+        """Called after `inspect`, and again before `plan`."""
 
     def observe(self, source: Source, rows: Rows) -> None:  # noqa: B027
         """Called with all the rows, in order."""
@@ -261,9 +136,9 @@ class Planner(abc.ABC):
     def is_slice_empty(self, connection: sa.Connection) -> bool:
         return False
 
-    def draft(self, connection: sa.Connection, source: Source) -> Destination | None:
-        """One that can give `digests`, made without changing anything."""
-        return None
+    def unique_keys(self, source: Source) -> list[set[str]]:
+        """Each set of the source's columns, by `loose` name, in which no two rows may agree."""
+        return []
 
     def forecast(
         self,
@@ -275,10 +150,22 @@ class Planner(abc.ABC):
         """In place of `plan`, for a preview: it refuses the same, and changes nothing."""
         return Forecast()
 
-    def accepts(self, earlier: Destination) -> bool:
+    def continuity(self, connection: sa.Connection, earlier: Job, entry: Entry) -> Continuity:
+        """Whether the destination is the one which that import loaded."""
+        return Continuity.SAME
+
+    def search(self, connection: sa.Connection, source: Source, some: Iterable[Rows]) -> Search | None:
+        """Looks for these few rows, which may read the whole table. None if it cannot be read."""
+        return None
+
+    def accepts(self, earlier: Job) -> bool:
         """Whether an import of the same source, with nothing landed, may go on in place of this one."""
         return True
 
-    @abc.abstractmethod
-    def plan(self, connection: sa.Connection, source: Source, import_id: str) -> Plan:
-        """Called once the source is read, and may create what the import needs."""
+    def _identify(self, key: str, *, table: str | None = None, handler: str | None = None) -> None:
+        """Sets `key` and `identity`. The same name in another database is another destination."""
+        database = self.commit.identify()
+        if database is None:
+            self.key, self.identity = key, (table, handler)
+        else:
+            self.key, self.identity = digest(database, key), (digest(database, table), handler)

@@ -1,4 +1,4 @@
-"""The one place that knows which destinations there are."""
+"""Puts a destination together: a table or a handler, and the commit that its database allows."""
 
 import contextlib
 import os
@@ -6,76 +6,131 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from bridge.commits.base import Commit
+from bridge.commits.done_mark import DoneMarkCommit
+from bridge.commits.kinds import commit_of
 from bridge.core import functions
 from bridge.core.errors import BridgeError, UsageError
 from bridge.core.import_options import ImportOptions
+from bridge.database import targets
 from bridge.database.engine import Database
-from bridge.destinations.base import Destination, Job, Planner
-from bridge.destinations.columnar.destination import ColumnarDestination
-from bridge.destinations.columnar.planner import ColumnarPlanner
-from bridge.destinations.django.destination import DjangoDestination, DjangoPlanner
-from bridge.destinations.handler.destination import HandlerDestination, HandlerPlanner
-from bridge.destinations.sql import pending
-from bridge.destinations.sql.destination import SqlDestination
-from bridge.destinations.sql.options import TableOptions
-from bridge.destinations.sql.planner import SqlPlanner
-from bridge.destinations.target import names
-from bridge.destinations.target.database import Target
-from bridge.destinations.target.destination import TargetDestination, TargetPlanner
+from bridge.destinations.base import Destination, Planner
+from bridge.destinations.handler import HandlerDestination, HandlerPlanner
+from bridge.destinations.options import TableOptions
+from bridge.destinations.table import SqlTable
+from bridge.destinations.table_planner import SqlTablePlanner
+from bridge.ledger.job import Job
+from bridge.warehouses import warehouse_for
+from bridge.warehouses.library import LibraryWarehouse
+from bridge.warehouses.sql import displaced, pending
 
 
 def planner_for(options: ImportOptions, table_options: dict[str, Any], database_url: str) -> Planner:
+    target = None if options.target is None else targets.checked(options.target)
     if options.table is None:
-        planner = _in_sql_database(options, table_options)
-        if alias := functions.django_alias(planner.functions[0]):
-            if options.target is not None:
-                raise UsageError("an atomic_handler takes no target: choose its database with using='name'")
-            return DjangoPlanner(planner, alias, Database(database_url))
-    if options.target is None:
-        return _in_sql_database(options, table_options)
-    target = names.checked(options.target)
-    match names.scheme_of(target).partition("+")[0]:
-        case "postgresql" | "postgres" | "mysql" | "mariadb" | "sqlite":
-            planner = _in_sql_database(options, table_options)
-            is_the_ledgers = Target(target).database.is_same(Database(database_url))
-            return planner if is_the_ledgers else TargetPlanner(planner, target)
-        case "duckdb" | "delta":
-            if options.table is None or options.handler is not None:
-                raise UsageError(f"the target {target!r} takes a table, not a handler")
-            return ColumnarPlanner(options.table, TableOptions(**table_options), target)
-    raise UsageError(
-        f"the target {target!r} must be a URL of postgresql, mysql, mariadb, sqlite, duckdb or delta"
-    )
+        return _handler_planner(options, table_options, target, database_url)
+    if options.handler is not None or options.each_row is not None:
+        raise UsageError("give a table or a handler, not both")
+    given = TableOptions(**table_options)
+    if target and is_library(target):
+        from bridge.destinations.library_planner import LibraryTablePlanner
+
+        return LibraryTablePlanner(options.table, given, target)
+    return SqlTablePlanner(options.table, given, _sql_commit(target, database_url))
 
 
-def _in_sql_database(options: ImportOptions, table_options: dict[str, Any]) -> Planner:
-    if options.table is not None:
-        if options.handler is not None:
-            raise UsageError("give a table or a handler, not both")
-        return SqlPlanner(options.table, TableOptions(**table_options))
-    handler = options.handler if options.handler is not None else os.environ.get("BRIDGE_HANDLER") or None
-    if handler is None:
-        raise UsageError("say where the rows go: give a table or a handler, or set BRIDGE_HANDLER")
+def is_library(target: str) -> bool:
+    return isinstance(warehouse_for(targets.scheme_of(target)), LibraryWarehouse)
+
+
+def _handler_planner(
+    options: ImportOptions, table_options: dict[str, Any], target: str | None, database_url: str
+) -> Planner:
+    name, params, each_row = _handler_name(options), options.params or {}, options.each_row is not None
     if table_options:
         raise UsageError(f"{next(iter(table_options))} applies to a table, not to a handler")
-    return HandlerPlanner(handler, options.params or {})
+    alias = functions.django_alias(name)
+    if alias and target:
+        raise UsageError("an atomic_handler takes no target: choose its database with using='name'")
+    if alias:
+        from bridge.commits.django import DjangoCommit
+
+        commit = DjangoCommit(alias)
+        commit.refuse_waiting_for_itself(Database(database_url))
+        return HandlerPlanner(name, params, commit, each_row=each_row)
+    if target and is_library(target):
+        raise UsageError(f"the target {target!r} takes a table, not a handler")
+    return HandlerPlanner(name, params, _sql_commit(target, database_url), each_row=each_row)
+
+
+def _handler_name(options: ImportOptions) -> str:
+    if options.each_row is not None:
+        if options.handler is not None:
+            raise UsageError("give handler or each_row, not both")
+        return functions.name_of(options.each_row, "each_row function")
+    if options.handler is not None:
+        return functions.name_of(options.handler)
+    if handler := os.environ.get("BRIDGE_HANDLER"):
+        return functions.name_of(handler)
+    raise UsageError("say where the rows go: give a table or a handler, or set BRIDGE_HANDLER")
+
+
+def check_row_concurrency(concurrency: int, commit: Commit, *, each_row: bool) -> None:
+    if concurrency == 1:
+        return
+    if not each_row:
+        raise UsageError("row_concurrency needs each_row; to limit the chunks at once, use max_in_flight")
+    if commit.plan.django:
+        raise UsageError(
+            "an atomic_handler takes no row_concurrency, as Django gives each thread a transaction of its "
+            "own: use more workers and a smaller chunk_size"
+        )
+
+
+def _sql_commit(target: str | None, database_url: str) -> Commit:
+    if target is None:
+        return DoneMarkCommit()
+    from bridge.commits.target import TargetCommit
+    from bridge.commits.target_database import Target
+
+    if Target(target).is_ledgers(Database(database_url)):
+        return DoneMarkCommit()
+    return TargetCommit(target)
 
 
 def destination_of(job: Job) -> Destination:
     """It opens nothing, so any process may ask, even one that does not know the target."""
-    if "columnar" in job:
-        return ColumnarDestination(job)
-    inner = SqlDestination(job["table"]) if "table" in job else HandlerDestination(job)
-    if "django" in job:
-        return DjangoDestination(inner, job)
-    return TargetDestination(inner, job) if "target_id" in job else inner
+    commit = commit_of(job.commit)
+    if job.table is None:
+        return HandlerDestination(job, commit)
+    if job.commit.library_table:
+        from bridge.destinations.library_table import LibraryTableDestination
+
+        return LibraryTableDestination(job.table, commit)
+    return SqlTable(job.table, commit)
 
 
-def abort_unsealed(connection: sa.Connection, import_id: str, target: str | None) -> None:
+def drop_pending(connection: sa.Connection, job: Job, import_id: str) -> None:
+    """It may be called after the rows were published, and twice."""
+    if job.table and job.table.stage:
+        with commit_of(job.commit).writing(connection, import_id) as there:
+            pending.drop(there, job.table.stage)
+
+
+def drop_displaced(connection: sa.Connection, job: Job, import_id: str) -> None:
+    if job.table and job.table.stage and job.table.origin:
+        with commit_of(job.commit).writing(connection, import_id) as there:
+            displaced.drop(there, import_id)
+
+
+def drop_unplanned(connection: sa.Connection, job: Job, import_id: str) -> None:
     """For an import that left no plan. A target or MariaDB keeps a table, whatever the ledger does."""
     pending.drop(connection, pending.pending_table(import_id))
-    if target is None:
+    if job.commit.target is None:
         return
     # What may be left is an empty table, which is no reason to keep the import.
-    with contextlib.suppress(BridgeError), Target(target).transaction() as there:
-        abort_unsealed(there, import_id, None)
+    with contextlib.suppress(BridgeError):
+        commit = commit_of(job.commit)
+        with commit.writing(connection, import_id) as there:
+            pending.drop(there, pending.pending_table(import_id))
+        commit.receipts.close(import_id)  # or its claim on the source would look like another ledger's

@@ -1,12 +1,10 @@
 """What becomes of each argument of a DAG or a task."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Any
 
-from bridge.dolphin.cron import DAY, HOUR, WEEK, Span
 from bridge.dolphin.macros import Place
 from bridge.dolphin.problem import Unconvertible
 
@@ -68,13 +66,13 @@ KINDS = {
         plain=_words("workflow_name"), idle=_words(f"wait_for_completion reset_dag_run {_WAITING}")
     ),
     "Dependent": Kind(
-        plain=_words("workflow_name task_name task_names timeout"),
+        plain=_words("workflow_name task_name task_names timeout execution_delta"),
         idle=_words(f"mode check_existence poll_interval {_WAITING}"),
     ),
 }
 DURATIONS = _words("retry_delay execution_timeout")
 EVERY_TASK = DURATIONS | _words(
-    "name task_id workflow dag task_group retries params default_args template_files in_airflow"
+    "name task_id workflow dag task_group retries params default_args template_files in_airflow needs"
 )
 # A workflow also takes Airflow's names, since the keys behind ** cannot be renamed in the text.
 DAG_SPELLINGS = {
@@ -98,6 +96,7 @@ LOST = _words(
     "max_active_tis_per_dagrun task_concurrency resources start_date end_date trigger_rule "
     "on_failure_callback on_success_callback on_retry_callback on_execute_callback on_skipped_callback"
 )
+MAPPING = "mapping converts only over a list that the file spells out"
 SKIPPING = "branching is not converted: the task fails where Airflow would skip those after it"
 JOB_NAME = (
     "the job is named after the task and its groups, and Kubernetes takes only letters, digits and dashes"
@@ -115,14 +114,24 @@ def changes_nothing(name: str, value: object) -> bool:
 
 def needs_scheduler(operator: str) -> str | None:
     """Why Airflow's command cannot stand in for the operator or decorator of this name, if so."""
-    if operator.endswith(".partial"):
-        return "mapping is not converted"
-    name = operator.rpartition(".")[2]
+    name = operator.removesuffix(".partial").rpartition(".")[2]
     if re.search(r"Branch(?!es)|LatestOnly|^branch", name):
         return "branching is not converted"
     if re.search(r"^(ExternalTaskSensor|TriggerDagRun|SubDag|HITL|ApprovalOperator)", name):
         return f"{name} needs a running Airflow"
     return None
+
+
+def takes_id_only(name: str) -> bool:
+    """Whether the thing of this full name is given a `task_id` without being a task."""
+    last = name.removesuffix(".partial").rpartition(".")[2]
+    if re.search(r"(Builder|Hook|Trigger|Link|Client|Config|TaskInstance|TaskInstanceKey)$", last):
+        return True
+    return name.startswith("airflow.") and (last.islower() or ".hooks." in name)
+
+
+def is_group(name: str, keywords: Collection[str] = ()) -> bool:
+    return name.endswith("TaskGroup") or (name.endswith("Group") and "group_id" in keywords)
 
 
 def may_skip(operator: str) -> bool:
@@ -131,6 +140,10 @@ def may_skip(operator: str) -> bool:
 
 def follows_failure(name: str, value: object) -> bool:
     return name == "trigger_rule" and value in _AFTER_FAILURE
+
+
+def is_lost_rule(trigger_rule: object) -> bool:
+    return not changes_nothing("trigger_rule", trigger_rule)
 
 
 def minutes(duration: timedelta | float) -> float:
@@ -167,17 +180,3 @@ def check_container(image: object, environment: object) -> None:
 
 def is_job_name(text: str) -> bool:
     return not re.search(r"[^A-Za-z0-9-]", text)
-
-
-def dependent_date(period: Span | None) -> str:
-    """DolphinScheduler looks for the other workflow's run in a calendar unit, not at a logical date."""
-    units: dict[Any, str] = {
-        Span(): "today",
-        Span(HOUR): "currentHour",
-        Span(DAY): "today",
-        Span(WEEK): "thisWeek",
-        Span(months=1): "thisMonth",
-    }
-    if period not in units:
-        raise Unconvertible("waiting for another DAG converts only if hourly, daily, weekly or monthly")
-    return units[period]

@@ -1,5 +1,6 @@
 """One file's text to its result."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Literal
 import libcst
 
 from bridge.dolphin.checks import plan_changes
+from bridge.dolphin.checks.dags import Dags
 from bridge.dolphin.imports import is_asset_dag
 from bridge.dolphin.plan import FALLBACK, NOTE, TODO, Finding, Outcome, one_line
 from bridge.dolphin.problem import Unconvertible
@@ -26,6 +28,7 @@ class Conversion:
     text: str
     findings: list[Finding] = field(default_factory=list)
     tasks: list[Outcome] = field(default_factory=list)
+    is_lower_bound: bool = False
 
 
 def convert(
@@ -52,7 +55,11 @@ def _convert(
     text: str, rules: Rules, version: int | None, folders: Sequence[Path], project: Project
 ) -> Conversion:
     survey = Survey(text, rules, folders, project)
-    plan, tasks = survey.plan, []
+    plan, tasks, is_counted = (
+        survey.plan,
+        [],
+        bool(survey.of("Workflow", "workflow")) or not project.is_imported,
+    )
     findings = {
         Finding(number, line.strip().removeprefix(TODO))
         for number, line in enumerate(text.split("\n"), 1)
@@ -68,7 +75,7 @@ def _convert(
         marked = {Finding(one.line, mark + one.message) for mark, some in comments for one in some}
         text = rewrite(text, plan, marked)
         # The tasks of a module count for the files whose DAGs they join.
-        if survey.of("Workflow", "workflow") or not project.is_imported:
+        if is_counted:
             tasks = [replace(one, line=_here(survey, one.line, "").line) for one in plan.tasks]
     elif not (survey.is_converted or findings):
         hints = [
@@ -79,7 +86,18 @@ def _convert(
         return Conversion("skipped", text, hints[:1])
     needs_airflow = FALLBACK in text or "(fallback=" in text.rstrip().rpartition("\n")[2]
     state: State = "partial" if findings else "fallback" if needs_airflow else "converted"
-    return Conversion(state, text, sorted(findings), tasks)
+    return Conversion(state, text, sorted(findings), tasks, is_counted and plan.is_lower_bound)
+
+
+def read_schedules(
+    text: str, rules: Rules, version: int | None, folders: Sequence[Path], project: Project
+) -> dict[object, tuple[str | None, ...]]:
+    """Those of each DAG that the file names."""
+    try:
+        dags = Dags(Survey(text, rules, folders, project), version).all
+    except (Unconvertible, RecursionError):  # Converting the file says what is wrong with it.
+        return {}
+    return {dag.name: dag.schedules for dag in dags if isinstance(dag.name, str)}
 
 
 def _here(survey: Survey, line: int, message: str) -> Finding:
@@ -90,7 +108,7 @@ def _here(survey: Survey, line: int, message: str) -> Finding:
     path = survey.source.paths[number]
     own = [one for one in survey.aliases if one in survey.source.own and not file_of(one)]
     direct = [one for one in own if survey.own_module(survey.source.imported(one)) == path]
-    place = one_line(path.relative_to(survey.project.root).as_posix())
+    place = one_line(Path(os.path.relpath(path, survey.project.root)).as_posix())
     return Finding(min(map(line_of, direct or own), default=1), f"{place}:{line}: {message}")
 
 

@@ -2,10 +2,10 @@
 
 import re
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 from itertools import pairwise
 
-from bridge.dolphin.problem import Unconvertible
+from bridge.dolphin.problem import LOST_VALUE, Unconvertible
 
 HOUR, DAY, WEEK = 60, 24 * 60, 7 * 24 * 60
 _PRESETS = {
@@ -131,15 +131,20 @@ def _from_timedelta(delta: timedelta, start: datetime | None) -> str:
     return f"{second} {minute} {hour} {days} *"
 
 
+def times_of_day(quartz: str) -> list[float]:
+    """When it fires on a day that it does, in minutes after midnight."""
+    second, minute, hour, *_ = quartz.split()
+    minutes = [h * HOUR + m for h in _HOUR.read(hour) for m in _MINUTE.read(minute)]
+    return [one + s / 60 for one in minutes for s in _MINUTE.read(second)]
+
+
 def period(quartz: str | None) -> Span | None:
     """The time between two firings: nothing without a schedule, and None where it varies."""
     if quartz is None:
         return Span()
-    second, minute, hour, day, month, weekday, _ = quartz.split()
+    *_, day, month, weekday, _ = quartz.split()
     try:
-        times = [h * HOUR + m for h in _HOUR.read(hour) for m in _MINUTE.read(minute)]
-        if not second.isdigit():
-            return None
+        times = [int(one) for one in times_of_day(quartz)]
         if day not in ("*", "?"):
             months = _even_gap(_MONTH.read(month), 12)
             return Span(months=months) if months and len(times) == 1 and int(day) <= 28 else None
@@ -152,6 +157,21 @@ def period(quartz: str | None) -> Span | None:
 def _even_gap(points: list[int], cycle: int) -> int | None:
     gaps = {after - before for before, after in pairwise([*points, points[0] + cycle])}
     return gaps.pop() if len(gaps) == 1 else None
+
+
+def to_moment(value: object) -> datetime | None:
+    """A `start_date` or an `end_date`, which Airflow also takes as text."""
+    if isinstance(value, datetime):
+        return value
+    if not isinstance(value, str | date) or LOST_VALUE in str(value):
+        return None
+    text = str(value).strip()
+    if day := re.match(r"(\d{4})[-/](\d\d?)[-/](\d\d?)", text):
+        text = f"{day[1]}-{day[2]:0>2}-{day[3]:0>2}{text[day.end() :]}"
+    try:
+        return datetime.fromisoformat(text)
+    except ValueError:
+        raise Unconvertible(f"write the date {value!r} as YYYY-MM-DD, or as a datetime") from None
 
 
 def in_utc(moment: datetime) -> datetime:

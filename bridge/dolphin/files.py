@@ -1,4 +1,4 @@
-"""Finds the files to convert, and writes their results."""
+"""Converts and writes each file, and adds to its report what submitting it will meet."""
 
 import difflib
 import importlib.util
@@ -7,26 +7,20 @@ import os
 import shutil
 import tokenize
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from bridge.dolphin.convert import State, convert
-from bridge.dolphin.plan import SUFFIX, Finding, Outcome
-from bridge.dolphin.project import MAX_BYTES, ORIGINALS, Project, Reader, files_in, is_hidden, is_result
+from bridge.dolphin.dry_run import dry_run
+from bridge.dolphin.jobs import Job
+from bridge.dolphin.plan import Finding, Outcome
+from bridge.dolphin.project import (
+    MAX_BYTES,
+    Project,
+)
+from bridge.dolphin.requirements import Requirement, find_requirements
 from bridge.dolphin.rules import Rules
-from bridge.errors import UsageError
-
-
-@dataclass(frozen=True)
-class Job:
-    path: Path
-    # The folder that was named, or else the file's own.
-    root: Path
-    target: Path | None
-    # An earlier input with the same target.
-    rival: Path | None = None
-    project: Project | None = None
 
 
 @dataclass
@@ -38,104 +32,14 @@ class Result:
     content: bytes = b""
     diff: str = ""
     tasks: list[Outcome] = field(default_factory=list)
+    is_lower_bound: bool = False
+    requirements: list[Requirement] = field(default_factory=list)
+    # After a check: the number of tasks in each workflow that it submits.
+    workflows: dict[str, int] | None = None
 
-
-def find(paths: Sequence[str], include: Sequence[str], exclude: Sequence[str]) -> Iterator[tuple[Path, Path]]:
-    """Each file, once, with its root."""
-    seen = set()
-    for path in map(Path, paths):
-        if not path.exists():
-            raise UsageError(f"{path} does not exist")
-        root = path if path.is_dir() else path.parent
-        for file in sorted(_matching(path, include) - _matching(path, exclude)) if path.is_dir() else [path]:
-            if (real := os.path.realpath(file)) not in seen:
-                seen.add(real)
-                yield file, root
-
-
-def _matching(folder: Path, patterns: Sequence[str]) -> set[Path]:
-    try:
-        found = [path for pattern in patterns for path in folder.rglob(pattern)]
-    except (ValueError, NotImplementedError):
-        raise UsageError(
-            f"a pattern must be a relative glob, such as '*.py': {', '.join(patterns)}"
-        ) from None
-    files = {file for path in found for file in (path.rglob("*.py") if path.is_dir() else [path])}
-    return {file for file in files if not is_hidden(file, folder)}
-
-
-def plan_jobs(
-    files: Sequence[tuple[Path, Path]], folder: str | None, inplace: bool, diff: bool, fallback: bool = False
-) -> list[Job]:
-    def target(path: Path, root: Path) -> Path | None:
-        if folder:
-            return Path(folder) / path.relative_to(root)
-        return None if diff else path if inplace else path.with_stem(path.stem.removesuffix(SUFFIX) + SUFFIX)
-
-    reader, roots = Reader(), dict(files)
-    imports = {path: reader.modules(path, root) for path, root in files}
-    # A module comes along, unless that would replace a file that was not named.
-    for path, root in () if inplace else files:
-        for module in (one for one in imports[path] if one not in roots):
-            roots[module], imports[module] = root, reader.modules(module, root)
-    imported = {module for modules in imports.values() for module in modules}
-
-    def job_for(path: Path, root: Path) -> Job:
-        linked = (
-            [] if is_result(path) else [one for one in imports[path] if one in roots and not is_result(one)]
-        )
-        modules = {one: reader.texts[one] for one in linked if one in reader.texts}
-        kept = _originals(root) if folder or inplace else Path()
-        project = Project(path, root, modules, path in imported, kept if fallback else None)
-        return Job(path, root, target(path, root), project=project)
-
-    jobs = [job_for(path, root) for path, root in roots.items()]
-    # The results of an earlier run are not inputs.
-    results = {
-        job.target.resolve() for job in jobs if job.target and job.target.resolve() != job.path.resolve()
-    }
-    jobs = [job for job in jobs if job.path.resolve() not in results or not is_result(job.path)]
-    inputs = {job.path.resolve(): job for job in jobs}
-    writers: dict[Path, Job] = {}
-    for number, job in enumerate(jobs):
-        if job.target and not inplace:
-            real = job.target.resolve()
-            if real in inputs and not is_result(real):
-                raise UsageError(
-                    f"the result of {job.path} would replace the input {job.target}: see --inplace"
-                )
-            if (other := writers.setdefault(real, job)) is not job:
-                jobs[number] = replace(job, rival=other.path)
-    return jobs
-
-
-def _originals(root: Path) -> Path:
-    return Path(ORIGINALS, root.resolve().name)
-
-
-def copy_files(jobs: Sequence[Job], paths: Sequence[str], folder: str | None, fallback: bool) -> None:
-    """What the results read, and the originals for the fallback. Call it before a result replaces one."""
-    reader, copies = Reader(), dict[Path, Path]()
-    for root in {job.root for job in jobs}:
-        code = {job.path for job in jobs if job.root == root}
-        code |= {module for path in code for module in reader.modules(path, root)}
-        data = {one for path in code for one in reader.data(path, root)}
-        if folder:
-            copies |= {Path(folder) / one.relative_to(root): one for one in data if one.suffix != ".py"}
-        if fallback:
-            # A task may read any file of a DAG folder, but the folder of a lone DAG may hold anything.
-            whole = files_in(root, root) if root in map(Path, paths) else code | data
-            kept = Path(folder or root) / _originals(root)
-            whole -= {one for one in whole if one.suffix == ".py" and is_result(one)}
-            copies |= {kept / one.relative_to(root): one for one in whole}
-    for target, path in copies.items():
-        if not (folder and path.resolve().is_relative_to(Path(folder).resolve())):
-            try:
-                target.parent.mkdir(parents=True, exist_ok=True)
-                target.unlink(missing_ok=True)  # An earlier copy may be read-only.
-                shutil.copy(path, target)
-            except OSError as error:
-                raise UsageError(f"{path} cannot be copied to {target}: {error.strerror or error}") from None
+    def add_finding(self, line: int, message: str) -> None:
+        self.findings = sorted({*self.findings, Finding(line, message)})
+        self.state = "partial"
 
 
 def convert_bytes(
@@ -160,7 +64,61 @@ def convert_bytes(
         data if done.text == text else done.text.replace("\n", newline).encode(encoding, "backslashreplace")
     )
     diff = difflib.unified_diff(text.splitlines(), done.text.splitlines(), name, name, lineterm="")
-    return Result(name, done.state, done.findings, content=content, diff="\n".join(diff), tasks=done.tasks)
+    result = Result(
+        name, done.state, done.findings, None, content, "\n".join(diff), done.tasks, done.is_lower_bound
+    )
+    if done.state != "error" and (done.state != "skipped" or (project and project.is_imported)):
+        result.requirements = find_requirements(text, done.text, Path(name), folders)
+    for one in result.requirements if done.state != "skipped" else ():
+        if one.is_missing:
+            result.add_finding(one.line, _missing(one))
+    return result
+
+
+def _missing(requirement: Requirement) -> str:
+    advice = "install it, or name its folder with --helpers"
+    return f"{requirement.module} is neither installed here nor in the output, so submitting fails: {advice}"
+
+
+def pass_on_imports(jobs: Sequence[Job], results: Sequence[Result]) -> None:
+    """A file cannot be submitted without what its modules need."""
+    own = {
+        job.path: (result.state, [*result.requirements]) for job, result in zip(jobs, results, strict=True)
+    }
+    for job, result in zip(jobs, results, strict=True):
+        for module in job.imports if result.state not in ("skipped", "error") else ():
+            state, requirements = own.get(module, ("skipped", []))
+            place = os.path.relpath(module, job.root)
+            result.requirements += requirements
+            if state == "error":
+                result.add_finding(1, f"{place} has no result, so submitting fails")
+            for one in (one for one in requirements if one.is_missing):
+                result.add_finding(1, f"{place}:{one.line}: {_missing(one)}")
+
+
+def check(result: Result) -> Result:
+    """Runs the result, and counts the tasks that it submits in place of those that were read."""
+    has_tasks = bool(result.tasks) or result.is_lower_bound
+    if not result.output or result.state == "skipped" or not (has_tasks or b"submit(" in result.content):
+        return result
+    submitted = dry_run(result.output)
+    result.workflows = {name: len(tasks) for name, tasks in submitted.workflows.items()}
+    read = {task.name: task for task in result.tasks}
+    result.tasks, result.is_lower_bound = [], bool(submitted.error)
+    for task in (one for tasks in submitted.workflows.values() for one in tasks):
+        same = read.get(task.name) or read.get(task.name.rpartition(".")[2])
+        if same and same.state == task.state:
+            task = replace(same, name=task.name)
+        elif task.state == "left":
+            result.add_finding(same.line if same else 1, f"{task.name} is left: {task.causes[0]}")
+        result.tasks.append(task)
+    if submitted.error:
+        result.add_finding(1, f"submitting fails: {submitted.error}")
+    elif has_tasks and not submitted.workflows:
+        result.add_finding(1, "it submits no workflow")
+    elif result.state == "converted" and any(one.state == "fallback" for one in result.tasks):
+        result.state = "fallback"
+    return result
 
 
 def run(job: Job, rules: Rules, version: int | None) -> Result:
@@ -168,7 +126,7 @@ def run(job: Job, rules: Rules, version: int | None) -> Result:
     try:
         with job.path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
-        result = convert_bytes(name, data, rules, version, [job.path.parent, job.root], job.project)
+        result = convert_bytes(name, data, rules, version, job.folders, job.project)
         # A module that needs no change is copied, where the results lie apart from it.
         is_needed = (
             job.project and job.project.is_imported and job.target and job.target.name == job.path.name

@@ -4,8 +4,9 @@ import ast
 import copy
 import json
 from collections import defaultdict
+from pathlib import Path
 
-from bridge.dolphin.arguments import KINDS, SDK
+from bridge.dolphin.arguments import KINDS, MAPPING, SDK
 from bridge.dolphin.reading.source import Definition, bound_name, file_of
 from bridge.dolphin.survey import Survey, Use
 
@@ -35,9 +36,18 @@ class Imports:
         self._wanted: dict[ast.stmt, dict[tuple[str, str], None]] = defaultdict(dict)
         self._unconverted: dict[ast.alias, None] = {}
 
-    def helper(self, name: str, near: ast.AST) -> str:
-        """The local name of something in our `sdk`, imported where the use's own import stood."""
-        return self._bind(f"{SDK}.{name}", self._source.statement(near))
+    def helper(self, name: str, near: ast.AST | None = None, module: str = SDK) -> str:
+        """The local name of something of ours, imported where the import `near` stood, or else first."""
+        if near is None or file_of(near):
+            near = self._first_import() or self._survey.aliases[0]
+        return self._bind(f"{module}.{name}", self._source.statement(near))
+
+    def _first_import(self) -> ast.stmt | None:
+        for one in self._source.tree.body:
+            is_import = isinstance(one, ast.Import | ast.ImportFrom)
+            if is_import and getattr(one, "module", "") != "__future__" and not file_of(one):
+                return one
+        return None
 
     def _bind(self, dest: str, statement: ast.stmt, local: str | None = None) -> str:
         if local is None:
@@ -95,40 +105,50 @@ class Imports:
             return ""
         paths = (project.way_up / project.originals, project.path.relative_to(project.root))
         more = ["all_tasks=True"] if plan.hands_over_all else []
+        if project.helpers:
+            more.append(f"helpers=[{', '.join(_quoted(one.originals) for one in project.helpers)}]")
         return ", ".join(["__file__", *(_quoted(path.as_posix()) for path in paths), *more])
 
     def _open_folder(self) -> None:
         """Airflow puts the DAG folder on the path, so a result does that before it imports anything."""
-        project = self._survey.project
-        imports = [one for one in self._source.tree.body if isinstance(one, ast.Import | ast.ImportFrom)]
-        first = next((one for one in imports if getattr(one, "module", "") != "__future__"), None)
-        if first and not file_of(first) and project.modules:
-            package = project.root.resolve().name
-            is_named = any(self._source.imported(one).startswith(f"{package}.") for one in self._source.own)
-            is_named &= not (project.root / package).exists()
-            given = ["__file__", *map(_quoted, [project.way_up.as_posix(), *([package] if is_named else [])])]
-            rest = self._plan.imports.get(first, [ast.unparse(first)])
-            self._plan.imports[first] = [
-                f"from {SDK} import use_folder",
-                f"use_folder({', '.join(given)})",
-                *rest,
-            ]
+        project, first = self._survey.project, self._first_import()
+        if not (first and project.modules):
+            return
+        lines = [f"from {SDK} import use_folder"]
+        for folder, results in [(project.root, "."), *((one.folder, one.results) for one in project.helpers)]:
+            given = [(project.way_up / results).as_posix()]
+            if self._is_imported_by_name(folder):
+                given.append(folder.resolve().name)
+            lines.append(f"use_folder(__file__, {', '.join(map(_quoted, given))})")
+        self._plan.imports[first] = lines + self._plan.imports.get(first, [ast.unparse(first)])
+
+    def _is_imported_by_name(self, folder: Path) -> bool:
+        """Whether an import begins with the folder's own name, and means no module of that name."""
+        package = folder.resolve().name
+        for name in map(self._source.imported, self._source.own):
+            module = self._survey.own_module(name) if name.startswith(f"{package}.") else None
+            is_inside = module and module.is_relative_to(folder)
+            if module and is_inside and module.relative_to(folder).parts[0] not in (package, f"{package}.py"):
+                return True
+        return False
 
     def _rename(self, use: Use) -> None:
         assert use.rule
         parent = self._source.parent[use.node]
+        if getattr(parent, "attr", "") == "partial" and not use.call and (use.kind in KINDS or not use.kind):
+            self._plan.report(use.node, f"{MAPPING}: its task will fail")
+            self._plan.replacements[use.node] = self.stand_in_code(use.name, use.alias)
+            return
         if use.kind in (*KINDS, "Workflow", "Group") and not use.call:
+            self._plan.is_lower_bound |= not self._source.in_annotation(use.node)
             if self._source.in_annotation(use.node):
                 self._plan.replacements[use.node] = "object"
                 return
             if use.kind not in KINDS:
                 self._plan.warn(use.node, "what a subclass or an indirect use makes cannot be checked")
             else:
-                how = (
-                    "mapping" if getattr(parent, "attr", "") == "partial" else "a subclass or an indirect use"
-                )
-                say = self._plan.refuse if how == "mapping" else self._plan.report
-                say(use.node, f"{how} of {ast.unparse(use.node)} is not converted: its tasks will fail")
+                what = f"a subclass or an indirect use of {ast.unparse(use.node)}"
+                self._plan.report(use.node, f"{what} is not converted: its tasks will fail")
                 self._plan.replacements[use.node] = self.stand_in_code(use.name, use.alias)
                 return
         if file_of(use.node):  # A module is rewritten on its own.
@@ -153,6 +173,8 @@ class Imports:
             self._plan.replacements[use.node] = self.stand_in_code(use.name, use.alias)
         else:
             self._unconverted[use.alias] = None
+        if use.is_library_group:
+            return
         if use.is_task:
             self._plan.report(use.node, f"no rule converts the operator {use.name}: its task will fail")
         elif not use.name.startswith("airflow"):
@@ -160,7 +182,7 @@ class Imports:
         elif not in_annotation:
             self._plan.report(use.node, f"{use.name} is not converted")
 
-    def stand_in_code(self, name: str, alias: ast.alias) -> str:
+    def stand_in_code(self, name: str, alias: ast.alias | None = None) -> str:
         if name in ("airflow.__version__", "airflow.version.version"):  # Files compare it to choose imports.
             return '"2.11.0"' if self._version in (1, 2) else '"3.3.0"'
         return f"{self.helper('Unconverted', alias)}({json.dumps(name)})"
@@ -178,7 +200,7 @@ class Imports:
             alias: f"{bound_name(alias)} = {self.stand_in_code(self._source.imported(alias), alias)}"
             for alias in standing
         }
-        dropped = (self._replaced - in_use - self._unconverted.keys()) | stand_ins.keys()
+        dropped = (self._replaced - in_use - self._source.own - self._unconverted.keys()) | stand_ins.keys()
         dropped |= {one for one in self._survey.aliases if self._source.imported(one) in self._removed}
         self._gather_at_top()
         for statement in self._source.nodes:

@@ -8,6 +8,7 @@ from datetime import datetime, timedelta
 from typing import Any, Literal
 
 from bridge.dolphin.cron import DAY, HOUR, Span
+from bridge.dolphin.environment import has_marker
 from bridge.dolphin.problem import LOST_VALUE, Unconvertible
 
 # Where the text will stand: as it is, inside quotes that we add, or in SQL.
@@ -31,8 +32,9 @@ PARAMETER_NAME = re.compile(r"[\w.-]+")
 
 
 def is_parameter(name: object, value: object) -> bool:
-    is_known = isinstance(value, str | int | float) and LOST_VALUE not in str(value)
-    return is_known and bool(PARAMETER_NAME.fullmatch(str(name)))
+    if LOST_VALUE in str(value) or has_marker(str(value)):
+        return False
+    return isinstance(value, str | int | float) and bool(PARAMETER_NAME.fullmatch(str(name)))
 
 
 @dataclass

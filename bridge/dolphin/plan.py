@@ -66,6 +66,8 @@ class Plan:
     calls: dict[ast.expr, CallEdit] = field(default_factory=dict)
     imports: dict[ast.stmt, list[str]] = field(default_factory=dict)
     ending: str = ""
+    # The file may make more tasks than were counted.
+    is_lower_bound: bool = False
 
     def report(self, node: ast.AST, message: str, line: int | None = None) -> None:
         self.remarks.append(Remark(node, line or line_of(node), one_line(message), "blocks"))

@@ -8,6 +8,8 @@ from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
 from typing import Any, ClassVar
 
+from bridge.dolphin.environment import worker_environ as worker_environ
+
 
 class AirflowException(Exception):
     """Fails the task."""

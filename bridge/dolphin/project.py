@@ -5,7 +5,7 @@ import contextlib
 import importlib.util
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -17,6 +17,16 @@ ORIGINALS = "_airflow"
 
 
 @dataclass(frozen=True)
+class Helpers:
+    """A further folder that DAGs import from."""
+
+    folder: Path
+    # Its results from those of the DAG folder, and its originals from that folder's.
+    results: str
+    originals: str
+
+
+@dataclass(frozen=True)
 class Project:
     path: Path = Path("-")
     root: Path = Path()
@@ -25,6 +35,9 @@ class Project:
     is_imported: bool = False
     # With the fallback: where the folder's originals are, from the root of the output.
     originals: Path | None = None
+    helpers: Sequence[Helpers] = ()
+    # Those of the other DAGs that are converted with it, by name, if a sensor needs them.
+    schedules: dict[object, tuple[str | None, ...]] = field(default_factory=dict)
 
     @property
     def way_up(self) -> Path:
@@ -51,7 +64,9 @@ def is_result(path: Path) -> bool:
 class Reader:
     """Reads each file once, before any is replaced."""
 
-    def __init__(self) -> None:
+    def __init__(self, has_rule: Callable[[str], bool] = lambda _: False) -> None:
+        """A name that `has_rule` needs no module."""
+        self._has_rule = has_rule
         self.texts: dict[Path, str] = {}
         self._trees: dict[Path, ast.Module] = {}
 
@@ -68,17 +83,20 @@ class Reader:
                     self._trees[path], self.texts[path] = ast.parse(text), text
         return self._trees[path]
 
-    def modules(self, path: Path, root: Path) -> list[Path]:
-        """Those that importing the file runs."""
-        found = [path]
-        for importer in found:
+    def modules(self, path: Path, roots: Sequence[Path]) -> dict[Path, Path]:
+        """Those that importing the file runs, each with the first of the `roots` that holds it."""
+        order, found = [path], {}
+        for importer in order:
             for _, name in imported_names(self._tree(importer)):
-                module = find_module(name, importer, [path.parent, root])
-                if module and module[0].is_relative_to(root):
+                module = None if self._has_rule(name) else find_module(name, importer, [path.parent, *roots])
+                root = next((one for one in roots if module and module[0].is_relative_to(one)), None)
+                if module and root:
                     above = module[0].relative_to(root).parents[:-1]
-                    files = [module[0], *(root / folder / "__init__.py" for folder in above)]
-                    found += [one for one in dict.fromkeys(files) if one.is_file() and one not in found]
-        return found[1:]
+                    for file in (module[0], *(root / folder / "__init__.py" for folder in above)):
+                        if file.is_file() and file not in order:
+                            order.append(file)
+                            found[file] = root
+        return found
 
     def data(self, path: Path, root: Path) -> Iterator[Path]:
         """The files that a text in the file may name: by path, folder, pattern or ending."""

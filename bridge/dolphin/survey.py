@@ -2,14 +2,16 @@
 
 import ast
 import builtins
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from bridge.dolphin.arguments import KINDS, PORTABLE, SDK
+from bridge.dolphin.arguments import KINDS, PORTABLE, SDK, is_group, takes_id_only
 from bridge.dolphin.plan import CallEdit, Plan
 from bridge.dolphin.project import Project
+from bridge.dolphin.reading.mapping import Row, is_expand, literal_rows
 from bridge.dolphin.reading.modules import Linked, find_module
 from bridge.dolphin.reading.values import Values
 from bridge.dolphin.rules import Rule, Rules
@@ -39,6 +41,8 @@ class Use:
     args: dict[str, ast.expr] = field(default_factory=dict)
     edit: CallEdit = field(default_factory=CallEdit)
     adopt: bool = False
+    # The arguments of each instance, where `call` is the `partial` of a task that is mapped over a list.
+    rows: list[Row] = field(default_factory=list)
 
     @property
     def dest(self) -> str:
@@ -54,7 +58,13 @@ class Use:
     def is_task(self) -> bool:
         if self.kind or self.call is None:
             return self.kind in KINDS
+        if not self.rule and takes_id_only(self.name):
+            return False
         return "task_id" in keywords(self.call) or self.name.endswith(("Operator", "Sensor"))
+
+    @property
+    def is_library_group(self) -> bool:
+        return not self.rule and self.call is not None and is_group(self.name, keywords(self.call))
 
 
 def keywords(call: ast.Call) -> dict[str, ast.expr]:
@@ -64,9 +74,9 @@ def keywords(call: ast.Call) -> dict[str, ast.expr]:
 class Survey:
     def __init__(self, text: str, rules: Rules, folders: Sequence[Path], project: Project) -> None:
         """`folders` are where Airflow would look for the file's own modules and templates."""
-        self.project = project
+        self.text, self.project = text, project
         self.has_fallback = project.originals is not None
-        self.source = Linked(text, project.path, project.modules, folders)
+        self.source = Linked(text, project.path, project.modules, folders, rules.has_custom)
         self.values = Values(self.source)
         self.plan = Plan()
         self.rules = rules
@@ -106,7 +116,9 @@ class Survey:
             return False
         name = use.name.removesuffix(".partial").rpartition(".")[2]
         is_base = use.node in getattr(self.source.parent[use.node], "bases", ())
-        return (use.is_task and name[:1].isupper()) or (is_base and name.endswith(("Operator", "Sensor")))
+        if is_base:
+            return name.endswith(("Operator", "Sensor", "TaskGroup"))
+        return (use.is_task or use.is_library_group) and name[:1].isupper()
 
     def _use(self, root: ast.Name) -> Use | None:
         alias, name = self.source.alias(root), self.source.qualified(root)
@@ -131,6 +143,8 @@ class Survey:
         parent = self.source.parent[node]
         call = parent if isinstance(parent, ast.Call) and parent.func is node else None
         use = Use(root, node, alias, name, self.rules.find(name), call)
+        if use.rule and (use.kind in KINDS or not use.kind) and getattr(parent, "attr", "") == "partial":
+            call = use.call = self._unroll(use, use.rule)
         if use.rule and call:
             rename, remove = use.rule.rename, use.rule.remove
             use.edit = self.plan.calls[call] = CallEdit(dict(rename), set(remove))
@@ -140,3 +154,23 @@ class Survey:
             if use.rule.is_custom or not call.args:
                 use.edit.add = {key: code for key, code in use.rule.add.items() if key not in use.args}
         return use
+
+    def _unroll(self, use: Use, rule: Rule) -> ast.Call | None:
+        """Plans a task for each instance of `partial(...).expand(...)`, and gives the call of `partial`."""
+        _, partial, method, expand, *_ = [*self.source.ancestors(use.node), None, None]
+        if not (isinstance(partial, ast.Call) and isinstance(expand, ast.Call) and is_expand(expand)):
+            return None
+        rows = literal_rows(self.values, expand) if expand.func is method else []
+        # The keys of expand_kwargs can be renamed only where they stand in the call.
+        written = [
+            one for one in getattr(next(iter(expand.args), None), "elts", ()) if isinstance(one, ast.Dict)
+        ]
+        keys = [key for one in written for key in one.keys if isinstance(key, ast.Constant)]
+        if not rows or (expand.args and len(keys) != sum(map(len, rows))):
+            return None
+        for key in (one for one in keys if one.value in rule.rename):
+            self.plan.replacements[key] = json.dumps(rule.rename[str(key.value)])
+        self.plan.attributes[expand.func] = "for_each"
+        self.plan.calls[expand] = CallEdit(dict(rule.rename))
+        use.rows = [{rule.rename.get(key, key): value for key, value in row.items()} for row in rows]
+        return partial

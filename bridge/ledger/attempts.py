@@ -1,5 +1,6 @@
 """One attempt at a chunk: claimed, kept alive, then done or failed. Only the newest token may commit."""
 
+import dataclasses
 import itertools
 import os
 import socket
@@ -9,16 +10,16 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
+from bridge.core.limits import backoff_seconds
+from bridge.core.outcome import LARGE_RESULT_BYTES, Outcome
 from bridge.core.report import Reject
 from bridge.core.tickets import Ticket
 from bridge.database.clock import NOW
-from bridge.destinations.base import Outcome
-from bridge.ledger import completion, history, tickets
+from bridge.ledger import completion, history, saves, tickets
 from bridge.ledger.ledger import Ledger
-from bridge.ledger.record import POSTPONED, ImportRecord, Step
+from bridge.ledger.record import ImportRecord, Step
 from bridge.ledger.schema import chunks, imports, rejects
 
-_LONGEST_BACKOFF_SECONDS = 60
 _REJECTS_AT_ONCE = 5000
 _ONE = (chunks.c.import_id == sa.bindparam("id")) & (chunks.c.number == sa.bindparam("chunk"))
 _READ = sa.select(
@@ -26,6 +27,7 @@ _READ = sa.select(
 ).where(_ONE)
 _CLAIMED = _ONE & (chunks.c.state == "running") & (chunks.c.token == sa.bindparam("claim"))
 _IF_CLAIMED = chunks.update().where(_CLAIMED)
+_CHANGE = _IF_CLAIMED.values(rows_rejected=chunks.c.rows_rejected + sa.bindparam("rejected"))
 _RENEW = _IF_CLAIMED.values(due_at=NOW + sa.bindparam("lease", type_=sa.Double))
 
 
@@ -41,7 +43,6 @@ class Claim:
     attempt: int  # from 1
     rows: int = 0
     sent_at: float = 0  # of the ticket that brought it, where that is known
-    is_midway: bool = False  # unlikely to be the first or the last of its import to end
 
     @property
     def key(self) -> dict[str, object]:
@@ -87,7 +88,7 @@ def renew(ledger: Ledger, claim: Claim, lease_seconds: float) -> None:
         connection.execute(_RENEW, {**claim.key, "lease": lease_seconds})
 
 
-def excuse_waiting(connection: sa.Connection, seconds: float) -> None:
+def extend_all_leases(connection: sa.Connection, seconds: float) -> None:
     """SQLite has one writer, so nobody could renew a lease while this process held the lock."""
     running = chunks.update().where(chunks.c.state == "running")
     connection.execute(running.values(due_at=chunks.c.due_at + seconds))
@@ -100,17 +101,47 @@ def finish(connection: sa.Connection, record: ImportRecord, claim: Claim, outcom
     has_committed = record.has_receipts and claim.number == Step.PUBLISH
     if claim.number in (Step.PUBLISH, Step.ON_SUCCESS) and record.state != "running" and not has_committed:
         raise Superseded(f"the import is {record.state}")
-    rejected = len(outcome.rejects)
-    done = {"state": "done", "finished_at": record.now, "error": None, "result": outcome.result}
-    _end(connection, claim, **done, rows_rejected=rejected)
+    done: dict[str, object] = {"state": "done", "finished_at": record.now, "error": None}
+    needs_save = outcome.progress is not None or len(outcome.result or b"") > LARGE_RESULT_BYTES
+    if not needs_save:
+        done["result"] = outcome.result
+    _change(connection, claim, **done, rejected=len(outcome.rejects))
+    if needs_save:
+        saves.write(connection, record.id, claim.number, outcome)
+    _count(connection, record, claim, outcome)
+
+
+def save(connection: sa.Connection, record: ImportRecord, claim: Claim, outcome: Outcome) -> None:
+    """The same for a part of the chunk, rejects included, while the attempt goes on. Twice does no harm."""
+    assert outcome.progress
+    if saves.count(connection, record.id, claim.number) >= outcome.progress.number:
+        return
+    # A chunk that gets further each time will end, so only failures with no progress between them add up.
+    fresh_retries = {"attempts": 1} if outcome.progress.positions else {}
+    _change(connection, claim, **fresh_retries, rejected=len(outcome.rejects))
+    record_rejects(connection, record.id, claim.number, outcome.rejects)
+    saves.write(connection, record.id, claim.number, outcome)
+    _count(connection, record, claim, outcome)
+
+
+def recounted(connection: sa.Connection, claim: Claim) -> Claim:
+    """With its number among the attempts as it is now, since a save starts the count again."""
+    attempt = connection.scalar(sa.select(chunks.c.attempts).where(_CLAIMED), claim.key)
+    return dataclasses.replace(claim, attempt=attempt or claim.attempt)
+
+
+def _count(connection: sa.Connection, record: ImportRecord, claim: Claim, outcome: Outcome) -> None:
     if outcome.landed and not record.has_landed:
         history.mark_landed(connection, record.id)
     record.update(
         connection,
-        rows_done=record.rows_done + claim.rows - rejected - outcome.skipped,
-        rows_rejected=record.rows_rejected + rejected,
+        rows_done=record.rows_done + outcome.rows_done(claim.rows),
+        rows_rejected=record.rows_rejected + len(outcome.rejects),
         rows_skipped=record.rows_skipped + outcome.skipped,
-        chunks_done=record.chunks_done + (claim.number >= 0),
+        rows_inserted=record.rows_inserted + outcome.inserted,
+        rows_updated=record.rows_updated + outcome.updated,
+        rows_deleted=record.rows_deleted + outcome.deleted,
+        chunks_done=record.chunks_done + (claim.number >= 0 and not outcome.leaves_rows),
         has_landed=record.has_landed or outcome.landed,
         published=record.published or claim.number == Step.PUBLISH,
         last_arrived_sent_at=max(record.last_arrived_sent_at, claim.sent_at),
@@ -134,9 +165,9 @@ def fail(
     The first line of `error` is its summary.
     """
     final = final or bool(rejected) or claim.attempt > record.limits.retries
-    due_at = record.now + min(2 ** min(claim.attempt - 1, 10), _LONGEST_BACKOFF_SECONDS)
+    due_at = record.now + backoff_seconds(claim.attempt)
     state = "failed" if final else "waiting"
-    _end(connection, claim, state=state, due_at=due_at, error=error, rows_rejected=rejected)
+    _change(connection, claim, state=state, due_at=due_at, error=error, rejected=rejected)
     record.update(
         connection,
         rows_done=record.rows_done - rejected * (claim.number == Step.PUBLISH),
@@ -149,19 +180,19 @@ def fail(
 
 def give_back(connection: sa.Connection, claim: Claim) -> None:
     """As if the attempt had not begun."""
-    _end(connection, claim, state="waiting", due_at=0, attempts=claim.attempt - 1)
+    _change(connection, claim, state="waiting", due_at=0, attempts=claim.attempt - 1)
 
 
-def postpone(connection: sa.Connection, record: ImportRecord, claim: Claim, seconds: float) -> None:
+def postpone(connection: sa.Connection, record: ImportRecord, claim: Claim, seconds: float, why: str) -> None:
     """The same, and the chunk waits."""
     waiting = {"state": "waiting", "due_at": record.now + seconds, "attempts": claim.attempt - 1}
-    _end(connection, claim, **waiting, error=f"{POSTPONED} {seconds:g} s")
+    _change(connection, claim, **waiting, error=f"{why} {seconds:g} s")
     record.update(connection, last_arrived_sent_at=max(record.last_arrived_sent_at, claim.sent_at))
     completion.advance(connection, record)
 
 
-def _end(connection: sa.Connection, claim: Claim, **changes: object) -> None:
-    if not connection.execute(_IF_CLAIMED, {**claim.key, **changes}).rowcount:
+def _change(connection: sa.Connection, claim: Claim, rejected: object = 0, **changes: object) -> None:
+    if not connection.execute(_CHANGE, {**claim.key, **changes, "rejected": rejected}).rowcount:
         raise Superseded("its lease ran out")
 
 
@@ -175,6 +206,13 @@ def record_rejects(
     connection: sa.Connection, import_id: str, chunk: int | None, found: Iterable[Reject]
 ) -> None:
     own: dict[str, object] = {"import_id": import_id, "chunk": chunk}
-    rows = (own | {"line": r.line, "text": r.text, "reason": r.reason, "cells": r.cells} for r in found)
+    kept = ("line", "text", "reason", "cells", "literal")
+    rows = (own | {name: getattr(reject, name) for name in kept} for reject in found)
     while batch := list(itertools.islice(rows, _REJECTS_AT_ONCE)):
         connection.execute(rejects.insert(), batch)
+
+
+def forget_rejects(connection: sa.Connection, import_id: str, chunk: int) -> int:
+    """Returns how many there were."""
+    own = rejects.delete().where(rejects.c.import_id == import_id, rejects.c.chunk == chunk)
+    return connection.execute(own).rowcount

@@ -4,28 +4,34 @@ import sqlalchemy as sa
 
 from bridge.core import places
 from bridge.core.report import State
-from bridge.ledger import checking, history, tickets
-from bridge.ledger.ledger import files_of
+from bridge.ledger import history, tickets
+from bridge.ledger.ledger import job_of
 from bridge.ledger.record import ImportRecord, Step, label
 from bridge.ledger.schema import chunks, imports, rejects
 
+MOST_REJECTS_PAST_LIMIT = 10_000
 _FAILURES_NAMED = 5
 NEW_CHUNK = {"state": "waiting", "rows_rejected": 0, "attempts": 0, "delivery": 0, "due_at": 0}
 
 
 def advance(connection: sa.Connection, record: ImportRecord) -> None:
     if record.state == "running":
-        if record.rows_rejected > record.limits.allowed_rejects(record.rows):
+        if _must_stop_for_rejects(record):
             stop(connection, record, "failed", _too_many_rejects(connection, record))
         elif record.chunks_done == record.chunks:
             _close(connection, record)
-        elif (
-            record.chunks_done + record.chunks_failed == record.chunks
-            or checking.state(connection, record) == "failed"
-        ):
+        elif record.chunks_done + record.chunks_failed == record.chunks:
             stop(connection, record, "failed", _failures(connection, record))
     if record.state in ("failed", "cancelled") and record.finished_at is None:
         _wind_down(connection, record)
+
+
+def _must_stop_for_rejects(record: ImportRecord) -> bool:
+    """Chunks whose rows are only pending go on past the limit, so that the failure counts every reject."""
+    excess = record.rows_rejected - record.limits.allowed_rejects(record.rows)
+    if record.needs_publish and record.chunks_done + record.chunks_failed < record.chunks:
+        return excess > MOST_REJECTS_PAST_LIMIT
+    return excess > 0
 
 
 def stop(connection: sa.Connection, record: ImportRecord, state: State, error: str | None) -> None:
@@ -44,7 +50,7 @@ def _close(connection: sa.Connection, record: ImportRecord) -> None:
     # With nothing to publish, that step only counts the receipts.
     publishes = record.needs_publish or record.has_receipts
     for step, wanted in ((Step.PUBLISH, publishes), (Step.ON_SUCCESS, record.on_success)):
-        state = begin_step(connection, record, step) if wanted else "done"
+        state = _begin_step(connection, record, step) if wanted else "done"
         if state == "failed":
             stop(connection, record, "failed", _failures(connection, record))
         if state != "done":
@@ -57,7 +63,7 @@ def _wind_down(connection: sa.Connection, record: ImportRecord) -> None:
     if connection.scalar(sa.select(sa.func.count()).where(record.own_chunks, chunks.c.state == "running")):
         return
     if record.state == "failed" and record.on_failure:
-        state = begin_step(connection, record, Step.ON_FAILURE)
+        state = _begin_step(connection, record, Step.ON_FAILURE)
         if state == "failed":
             warn(connection, record, f"on_failure failed too; see `fanout status {record.id}`")
         elif state != "done":
@@ -65,7 +71,7 @@ def _wind_down(connection: sa.Connection, record: ImportRecord) -> None:
     record.update(connection, finished_at=record.now)
 
 
-def begin_step(connection: sa.Connection, record: ImportRecord, step: Step) -> str:
+def _begin_step(connection: sa.Connection, record: ImportRecord, step: Step) -> str:
     number = int(step)
     state = connection.scalar(sa.select(chunks.c.state).where(record.own_chunks, chunks.c.number == number))
     if state is None:
@@ -100,7 +106,7 @@ def _too_many_rejects(connection: sa.Connection, record: ImportRecord) -> str:
         .order_by(rejects.c.line)
         .limit(1)
     ).one()
-    where = places.spell(*places.part_and_line(files_of(connection, record.id), first.line))
+    where = places.spell(*places.part_and_line(job_of(connection, record.id).files, first.line))
     count = "1 row was" if record.rows_rejected == 1 else f"{record.rows_rejected:,} rows were"
     return (
         f"{count} rejected, more than max_rejects ({record.limits.max_rejects}); "

@@ -1,4 +1,4 @@
-"""Each destination's history: what every import did to it, in order. `verdicts` says what follows from it.
+"""Each destination's history: what every import did to it, in order. `bridge.imports` says what follows.
 
 A change is written in the transaction that made it. Reads go by an index, however long the history is.
 """
@@ -8,33 +8,60 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from bridge import modes
+from bridge.core.effects import Effect
 from bridge.core.identity import Identity, digest
+from bridge.core.previous import Earlier, Previous
 from bridge.database.clock import NOW
-from bridge.destinations.base import Previous
-from bridge.ledger.schema import Row, history, imports
-from bridge.ledger.verdicts import EMPTIED, LOST, UNDONE, Arrival, Entry
+from bridge.imports.entries import EMPTIED, LOST, UNDONE, Entry
+from bridge.imports.questions import Arrival
+from bridge.imports.verdicts import Load
+from bridge.ledger.schema import ROWS_LANDED, Row, history, imports
+from bridge.ledger.sketches import in_batches
 
-NEEDS_SOURCE = "needs_source"  # in the job of an import with chunks to write that are no longer staged
 _MOST_ALIKE = 20
 _MOST_STOPPED = 10
-_IDS_AT_ONCE = 500
-_MODES = ("append", "upsert", "replace")
-_STANDING = ("state", "finished_at", "caller_due_at", "needs_publish", "published", "pruned", "chunks")
+_MOST_REMEMBERED = 100
+_PROGRESS = ("state", "finished_at", "caller_due_at", "needs_publish", "published", "pruned", "chunks")
 _COUNTS = ("chunks_done", "rows", "rows_done", "rows_rejected", "rows_skipped")
-# A job may be large, and only these can have `NEEDS_SOURCE`.
-_JOB = sa.case((imports.c.has_receipts & (imports.c.state != "succeeded"), imports.c.job)).label("job")
+# A job may be large, and only these can have `needs_source`.
+_JOB = sa.case((imports.c.state != "succeeded", imports.c.job)).label("job")
 _ENTRIES = sa.select(
-    history, *(imports.c[name] for name in _STANDING + _COUNTS), _JOB, NOW.label("now")
+    history,
+    *(imports.c[name] for name in _PROGRESS + _COUNTS),
+    _JOB,
+    ROWS_LANDED.label("rows_landed"),
+    NOW.label("now"),
 ).join(imports, imports.c.id == history.c.import_id)
 
 
-def append(connection: sa.Connection, destination: str, new: Arrival, *, lineage: bool) -> None:
-    identity = {name: getattr(new.identity, name) for name in ("fingerprint", "content", "name")}
-    values = {"mode": new.mode, "landed": False, "open": True, "superseded": False, **_slice(new.slice)}
-    values["lineage"] = lineage
-    connection.execute(
-        history.insert(), {"import_id": new.id, "destination": destination, **identity, **values}
+def effect_of(mode: str | None) -> Effect:
+    """A handler has no mode."""
+    if mode is None:
+        return Effect()
+    return modes.named(mode).effect
+
+
+def append(
+    connection: sa.Connection, destination: str, new: Arrival, load: Load, *, mode: str | None, lineage: bool
+) -> None:
+    insert = history.insert().values(
+        import_id=new.id,
+        destination=destination,
+        fingerprint=new.identity.fingerprint,
+        content=new.identity.content,
+        name=new.identity.name,
+        mode=mode,
+        landed=False,
+        open=True,
+        superseded=False,
+        lineage=lineage,
+        has_sketch=True,
+        continues=load.continues,
+        reloads=list(load.reloads),
+        **_slice(new.slice),
     )
+    connection.execute(insert)
 
 
 def move_to_end(connection: sa.Connection, import_id: str) -> None:
@@ -50,9 +77,9 @@ def update(connection: sa.Connection, import_id: str, **changes: Any) -> None:
 
 def mark_landed(connection: sa.Connection, import_id: str) -> None:
     own = connection.execute(history.select().where(history.c.import_id == import_id)).one()
-    if own.mode == "replace":
+    if effect_of(own.mode).clears:
         covered = history.c.slice_key == own.slice_key if own.slice else sa.true()
-        older = history.update().where(_standing(own.destination), history.c.position < own.position)
+        older = history.update().where(_is_in(own.destination), history.c.position < own.position)
         connection.execute(older.where(covered).values(removed_by=import_id))
     update(connection, import_id, landed=True)
 
@@ -61,9 +88,11 @@ def with_rows(connection: sa.Connection, destination: str, where: Mapping[str, s
     """`import_id` and `open` of each import whose rows the destination, or this slice of it, should hold."""
     query = _ENTRIES.with_only_columns(history.c.import_id, history.c.open, imports.c.rows_done)
     within = history.c.slice_key == _slice(where)["slice_key"] if where else sa.true()
-    standing = connection.execute(query.where(_standing(destination), within)).all()
+    found = connection.execute(query.where(_is_in(destination), within)).all()
     # One that emptied its slice goes with the others, or undoing it would bring their rows back.
-    return list(standing) if any(row.rows_done for row in standing) else []
+    if any(row.rows_done for row in found):
+        return list(found)
+    return []
 
 
 def mark_emptied(connection: sa.Connection, import_ids: Collection[str]) -> None:
@@ -85,36 +114,54 @@ def destination_key(connection: sa.Connection, import_id: str) -> str | None:
     return key
 
 
-def bearing_on_source(connection: sa.Connection, destination: str, new: Arrival) -> list[Entry]:
-    """All the entries that `verdicts.for_source` could need, oldest first."""
+def entries_for_source(
+    connection: sa.Connection, destination: str, new: Arrival, also: Collection[str] = ()
+) -> list[Entry]:
+    """All the entries that the rules could need, oldest first, with those of the imports in `also`."""
     identity = new.identity
-    rows = _unfinished(connection, destination)
-    if new.mode == "append":  # it may be the mended form of a recent one
-        for mode in _MODES:
-            rows += _latest(
-                connection, _MOST_ALIKE, history.c.destination == destination, history.c.mode == mode
-            )
+    rows = _unfinished(connection, destination) + _by_id(connection, also)
     if identity.fingerprint:
         by_name = history.c.name == identity.name
+        if not new.if_changed:
+            by_name &= history.c.open == sa.true()
         for alike in (
-            history.c.fingerprint.in_([identity.fingerprint, *identity.near]),
+            history.c.fingerprint.in_(identity.digests),
             history.c.content == identity.content,
-            by_name if new.if_changed else by_name & (history.c.open == sa.true()),
+            by_name,
         ):
             rows += _latest(connection, _MOST_ALIKE, alike, ~history.c.superseded)
-    sharing = sorted(new.overlap.imports)
-    for start in range(0, len(sharing), _IDS_AT_ONCE):
-        rows += _latest(
-            connection, _MOST_ALIKE, history.c.import_id.in_(sharing[start : start + _IDS_AT_ONCE])
-        )
+    if rows:  # advice depends on whether the destination holds other imports' rows
+        rows += connection.execute(_ENTRIES.where(_is_in(destination)).limit(2))
     return _with_later(connection, destination, rows, new.slice)
 
 
-def bearing_on_import(connection: sa.Connection, import_id: str) -> tuple[list[Entry], Entry]:
+def replaced_slices(
+    connection: sa.Connection, destination: str, after: int, where: Mapping[str, str]
+) -> dict[int, Row]:
+    """By position: `import_id` and `slice` of each later import that cleared a slice."""
+    clearing = [mode for mode in modes.NAMES if effect_of(mode).clears]
+    query = sa.select(history.c.position, history.c.import_id, history.c.slice).where(
+        *_landed_after(destination, after, where),
+        history.c.mode.in_(clearing),
+        history.c.slice_key != "",
+        sa.func.coalesce(history.c.removed_by, "").not_in((UNDONE, LOST)),
+    )
+    return {row.position: row for row in connection.execute(query)}
+
+
+def entries_for_import(connection: sa.Connection, import_id: str) -> tuple[list[Entry], Entry]:
     """The same for an import that has its entry, and that entry."""
     own = connection.execute(_ENTRIES.where(history.c.import_id == import_id)).one()
     rows = [*_unfinished(connection, own.destination), own]
     return _with_later(connection, own.destination, rows, own.slice), _entry(own)
+
+
+def entry_of(connection: sa.Connection, import_id: str) -> Entry | None:
+    """None for an import whose source was not read to the end."""
+    row = connection.execute(_ENTRIES.where(history.c.import_id == import_id)).first()
+    if row is None:
+        return None
+    return _entry(row)
 
 
 def previous(connection: sa.Connection, destination: str) -> Previous | None:
@@ -131,11 +178,26 @@ def previous(connection: sa.Connection, destination: str) -> Previous | None:
         told = sa.select(imports.c.job, imports.c.decisions).where(imports.c.id == row.id)
         job, decisions = connection.execute(told).one()
         if "rejects_file" not in decisions:
-            return Previous(row.id, row.rows, job.get("columns", []), decisions)
+            return Previous(row.id, row.rows, job.columns, decisions)
     return None
 
 
-def bearing_on_undo(connection: sa.Connection, import_id: str) -> tuple[list[Entry], Entry]:
+def earlier(connection: sa.Connection, destination: str) -> list[Earlier]:
+    """The latest imports, newest first, back to the one that created the table."""
+    query = _ENTRIES.with_only_columns(
+        imports.c.id, imports.c.decisions, history.c.landed, history.c.removed_by
+    )
+    query = query.where(history.c.destination == destination).order_by(history.c.position.desc())
+    found = []
+    for row in connection.execute(query.limit(_MOST_REMEMBERED)).all():
+        landed = row.landed and row.removed_by not in (UNDONE, LOST)
+        found.append(Earlier(row.id, row.decisions or {}, landed, emptied=row.removed_by == EMPTIED))
+        if found[-1].decisions.get("table_created"):
+            break
+    return found
+
+
+def entries_for_undo(connection: sa.Connection, import_id: str) -> tuple[list[Entry], Entry]:
     """With every later entry that may overlap it."""
     own = connection.execute(_ENTRIES.where(history.c.import_id == import_id)).one()
     later = _ENTRIES.where(*_landed_after(own.destination, own.position, own.slice))
@@ -157,13 +219,19 @@ def _unfinished(connection: sa.Connection, destination: str) -> list[Row]:
     )
 
 
+def _by_id(connection: sa.Connection, import_ids: Collection[str]) -> list[Row]:
+    queries = [_ENTRIES.where(history.c.import_id.in_(some)) for some in in_batches(import_ids)]
+    return [row for query in queries for row in connection.execute(query)]
+
+
 def _with_later(
     connection: sa.Connection, destination: str, rows: list[Row], where: Mapping[str, str]
 ) -> list[Entry]:
     """With the latest imports of each mode that landed after any of `rows`, and may overlap `where`."""
+    rows = rows + _by_id(connection, {row.continues for row in rows if row.continues})
     if rows:
         later = _landed_after(destination, min(row.position for row in rows), where)
-        for mode in _MODES:
+        for mode in modes.NAMES:
             rows = rows + _latest(connection, _MOST_ALIKE, history.c.mode == mode, *later)
     return _in_order(rows)
 
@@ -186,7 +254,7 @@ def _latest(connection: sa.Connection, most: int, *conditions: sa.ColumnElement[
     )
 
 
-def _standing(destination: str) -> sa.ColumnElement[bool]:
+def _is_in(destination: str) -> sa.ColumnElement[bool]:
     return (history.c.destination == destination) & history.c.removed_by.is_(None) & history.c.landed
 
 
@@ -202,7 +270,8 @@ def _entry(row: Row) -> Entry:
         position=row.position,
         id=row.import_id,
         identity=Identity(row.fingerprint, row.content, row.name),
-        mode=row.mode,
+        effect=effect_of(row.mode),
+        is_table=row.mode is not None,
         slice=row.slice,
         landed=row.landed,
         removed_by=row.removed_by,
@@ -214,9 +283,13 @@ def _entry(row: Row) -> Entry:
         ended=ended,
         complete=row.published if row.needs_publish else row.chunks_done == row.chunks,
         pruned=row.pruned,
-        needs_source=bool(row.job and row.job.get(NEEDS_SOURCE)),
+        needs_source=row.job.needs_source,
         rows=row.rows,
-        rows_done=row.rows_done if row.published or not row.needs_publish else 0,
+        rows_done=row.rows_landed,
         rows_rejected=row.rows_rejected,
         rows_skipped=row.rows_skipped,
+        chunks_done=row.chunks_done,
+        has_sketch=bool(row.has_sketch),
+        continues=row.continues,
+        reloads=row.reloads or (),
     )

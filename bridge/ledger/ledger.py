@@ -2,19 +2,18 @@
 
 import contextlib
 from collections.abc import Iterator
-from typing import Any
 
 import sqlalchemy as sa
 
 from bridge.core.errors import UsageError
 from bridge.core.limits import Limits
-from bridge.core.redact import redact
 from bridge.core.settings import DEFAULT_LEASE_SECONDS, Settings
 from bridge.database.engine import Database
 from bridge.ledger import migrations
+from bridge.ledger.job import Job
 from bridge.ledger.record import SELECT_RECORDS, ImportRecord
 from bridge.ledger.schema import Row, imports
-from bridge.ledger.store import DatabaseStore, FileStore, Store
+from bridge.ledger.store import DatabaseStore, FileStore, Store, open_store
 
 _READ = SELECT_RECORDS.where(imports.c.id == sa.bindparam("import_id"))
 _LOCK = _READ.with_for_update()
@@ -30,18 +29,14 @@ class Ledger:
         self.settings = settings
         self.database = Database(settings.database_url)
         self.lease_seconds = settings.lease_seconds or DEFAULT_LEASE_SECONDS
-        self.database.ledger_schema = migrations.upgrade(self.database, settings.ledger_schema)
+        self.database.ledger_schema = migrations.upgrade(self.database, settings)
 
     def new_store(self) -> Store:
         url = self.settings.store_url
         return FileStore(url) if url else DatabaseStore(self.database)
 
     def store(self, name: str | None) -> Store:
-        """The store that an import recorded. Its password, if it has one, comes from the settings."""
-        if name is None:
-            return DatabaseStore(self.database)
-        own = self.settings.store_url
-        return FileStore(own if own and redact(own) == name else name)
+        return open_store(name, self.database, self.settings)
 
     def read(self, import_id: str) -> ImportRecord:
         with self.database.transaction(reading=True) as connection:
@@ -63,7 +58,7 @@ class Ledger:
         """A process that freezes while it holds a lock must not hold up the rest for ever."""
         self.database.dialect.limit_idling(connection, idle_limit(lease_seconds))
 
-    def job(self, import_id: str) -> dict[str, Any]:
+    def job(self, import_id: str) -> Job:
         with self.database.transaction(reading=True) as connection:
             return job_of(connection, import_id)
 
@@ -87,11 +82,5 @@ def idle_limit(lease_seconds: float) -> float:
     return max(lease_seconds, _SHORTEST_IDLE_SECONDS)
 
 
-def files_of(connection: sa.Connection, import_id: str) -> list[str]:
-    """For `core.places`. Empty until the source is read, and for an import of ledger 0001."""
-    files: list[str] = job_of(connection, import_id).get("files", [])
-    return files
-
-
-def job_of(connection: sa.Connection, import_id: str) -> dict[str, Any]:
-    return connection.scalar(sa.select(imports.c.job).where(imports.c.id == import_id)) or {}
+def job_of(connection: sa.Connection, import_id: str) -> Job:
+    return connection.scalar(sa.select(imports.c.job).where(imports.c.id == import_id)) or Job()

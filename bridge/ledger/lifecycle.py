@@ -5,10 +5,10 @@ import sqlalchemy as sa
 from bridge.core.errors import BridgeError
 from bridge.core.report import State
 from bridge.database.clock import NOW
-from bridge.ledger import checking, completion, history, settling, tickets
+from bridge.ledger import attempts, completion, history, settling, tickets
 from bridge.ledger.ledger import Ledger
 from bridge.ledger.record import ImportRecord, Step
-from bridge.ledger.schema import chunks, imports, rejects
+from bridge.ledger.schema import chunks, imports, rejects, saves
 
 
 def reopen(
@@ -28,7 +28,6 @@ def reopen(
     own = chunks.update().where(record.own_chunks)
     # Tickets still out are not doubled, but the backend is asked at once whether it has them.
     connection.execute(own.where(chunks.c.state == "queued").values(due_at=0))
-    checking.start_over(connection, record)
     unpublished = _forget_failed_steps(connection, record)
     was_tried = (chunks.c.attempts > 0) | chunks.c.error.is_not(None)  # a postponed one has no attempt
     stopped = own.where(chunks.c.state.in_(("failed", "waiting")), was_tried)
@@ -60,10 +59,7 @@ def _forget_failed_steps(connection: sa.Connection, record: ImportRecord) -> int
     )
     if record.published:
         return 0
-    of_publishing = rejects.delete().where(
-        rejects.c.import_id == record.id, rejects.c.chunk == int(Step.PUBLISH)
-    )
-    return connection.execute(of_publishing).rowcount
+    return attempts.forget_rejects(connection, record.id, int(Step.PUBLISH))
 
 
 def cancel(connection: sa.Connection, record: ImportRecord) -> None:
@@ -120,6 +116,7 @@ def end_now(connection: sa.Connection, record: ImportRecord, reason: str, state:
 
 def delete_details(connection: sa.Connection, record: ImportRecord) -> None:
     connection.execute(rejects.delete().where(rejects.c.import_id == record.id))
+    connection.execute(saves.delete().where(saves.c.import_id == record.id))
     connection.execute(chunks.delete().where(record.own_chunks))
     record.update(connection, pruned=True)
 

@@ -1,23 +1,26 @@
 """Reading the ledger for people. Lists go by an index, and no answer grows with an import."""
 
-from collections.abc import Iterator, Sequence
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import sqlalchemy as sa
 
+from bridge import modes
 from bridge.database.clock import NOW
 from bridge.ledger.ledger import Ledger
-from bridge.ledger.schema import Row, chunks, history, imports, rejects
+from bridge.ledger.queries import REPORTED
+from bridge.ledger.schema import Row, chunks, feed_files, history, imports, rejects
 
 _MOST_SHOWN = 20
 _MOST_CELL_CHARACTERS = 300
 _REASONS_AT_ONCE = 10_000
 
-_LISTED = sa.select(
-    *(column for column in imports.c if column.name != "job"),
-    *(history.c[name] for name in ("mode", "slice", "landed", "removed_by")),
-    NOW.label("now"),
+_LISTED = REPORTED.add_columns(
+    *(history.c[name] for name in ("position", "mode", "slice", "landed", "removed_by")),
+    history.c.destination.label("destination_key"),
 ).outerjoin_from(imports, history, history.c.import_id == imports.c.id)
 _NEWEST_FIRST = _LISTED.order_by(imports.c.created_at.desc())
 STALLED = imports.c.state.in_(("staging", "running")) & (imports.c.caller_due_at < NOW)
@@ -25,18 +28,21 @@ STALLED = imports.c.state.in_(("staging", "running")) & (imports.c.caller_due_at
 
 @dataclass(frozen=True)
 class Filter:
-    table: str = ""  # as its imports named it; or a handler
+    tables: Collection[str] | None = None  # as their imports named them; or handlers
     state: str = ""
     search: str = ""  # has no index, so it reads all that the others let through
     since: float = 0
     before: float = 0
+    feed: str = ""
 
 
 def newest(ledger: Ledger, most: int, wanted: Filter) -> Sequence[Row]:
     """Imports with their entries in the history, newest first."""
     query = _NEWEST_FIRST.limit(most)
-    if wanted.table:
-        query = query.where(imports.c.table_name == wanted.table)
+    if wanted.tables is not None:
+        query = query.where(into(wanted.tables))
+    if wanted.feed:
+        query = query.where(of_feed(wanted.feed))
     if wanted.state:
         query = query.where(STALLED if wanted.state == "stalled" else imports.c.state == wanted.state)
     if wanted.since:
@@ -44,14 +50,77 @@ def newest(ledger: Ledger, most: int, wanted: Filter) -> Sequence[Row]:
     if wanted.before:
         query = query.where(imports.c.created_at < wanted.before)
     if wanted.search:
-        searched = (imports.c.id, imports.c.source, imports.c.destination, imports.c.origin)
-        texts = (sa.type_coerce(column, imports.c.source.type) for column in searched)
+        names = ("id", "source", "destination", "origin", "idempotency_key", "options")
+        texts = map(_as_text, [*(imports.c[name] for name in names), history.c.slice])
         query = query.where(sa.or_(*(text.icontains(wanted.search, autoescape=True) for text in texts)))
     return _all(ledger, query)
 
 
 def by_id(ledger: Ledger, *import_ids: str) -> Sequence[Row]:
     return _all(ledger, _LISTED.where(imports.c.id.in_(import_ids)))
+
+
+def by_start_of_id(ledger: Ledger, start: str, most: int) -> Sequence[Row]:
+    return _all(ledger, _LISTED.where(imports.c.id.startswith(start, autoescape=True)).limit(most))
+
+
+def into(tables: Collection[str]) -> sa.ColumnElement[bool]:
+    return imports.c.table_name.in_(tables)
+
+
+def begun_by(origin: dict[str, Any] | None) -> sa.ColumnElement[bool]:
+    return imports.c.origin == origin
+
+
+def of_feed(feed: str) -> sa.ColumnElement[bool]:
+    """The imports that its polls began, and those that a person ran for its files."""
+    start_of_origin = json.dumps({"feed": feed}).removesuffix("}") + ","
+    of_files = sa.select(feed_files.c.import_id).where(feed_files.c.feed == feed)
+    return _as_text(imports.c.origin).startswith(start_of_origin, autoescape=True) | imports.c.id.in_(
+        of_files
+    )
+
+
+def successes(ledger: Ledger, which: sa.ColumnElement[bool], most: int) -> Sequence[Row]:
+    """The latest first. One that was undone or emptied does not count, nor a replace that changed nothing."""
+    clearing = [mode.name for mode in modes.every() if mode.effect.clears]
+    successor = history.alias()
+    successor_is_in_table = sa.exists().where(
+        successor.c.import_id == history.c.removed_by, successor.c.removed_by.is_(None)
+    )
+    query = _LISTED.where(
+        which,
+        imports.c.state == "succeeded",
+        history.c.removed_by.is_(None) | successor_is_in_table,
+        history.c.landed | sa.func.coalesce(history.c.mode, "").not_in(clearing),
+    )
+    return _all(ledger, query.order_by(imports.c.finished_at.desc()).limit(most))
+
+
+def table_names(ledger: Ledger) -> dict[str, list[str]]:
+    """For each table or handler, the latest first: its shortest name, and all that its imports gave it."""
+    columns = imports.c.table_name, history.c.destination
+    query = sa.select(*columns).outerjoin_from(imports, history, history.c.import_id == imports.c.id)
+    pairs = _all(ledger, query.group_by(*columns).order_by(sa.func.max(imports.c.created_at).desc()))
+    shortest: dict[str, str] = {}  # by destination
+    usual: dict[str, str] = {}  # by name
+    for name, destination in sorted(pairs, key=lambda pair: (len(pair[0]), pair[0].swapcase())):
+        if destination is not None:
+            usual.setdefault(name, shortest.setdefault(destination, name))
+    groups = defaultdict(list)
+    for name in dict.fromkeys(pair[0] for pair in pairs):
+        groups[usual.get(name, name)].append(name)
+    return dict(groups)
+
+
+def names_of_table(ledger: Ledger, table: str) -> list[str]:
+    """All that its imports gave it. Case counts only where two tables differ in nothing else."""
+    groups = table_names(ledger).values()
+    for fold in (str, str.casefold):
+        names = [name for group in groups if fold(table) in map(fold, group) for name in group]
+        if names:
+            return names
+    return []
 
 
 def replaced_by(ledger: Ledger, import_id: str, most: int) -> Sequence[Row]:
@@ -112,6 +181,10 @@ def reject_reasons(ledger: Ledger, import_id: str) -> Iterator[Row]:
 
 def _in_order(query: Any, import_id: str) -> Any:
     return query.where(rejects.c.import_id == import_id).order_by(rejects.c.line)
+
+
+def _as_text(column: sa.Column[Any]) -> sa.ColumnElement[str]:
+    return sa.type_coerce(column, imports.c.source.type)
 
 
 def _start_of(column: sa.Column[str]) -> sa.Label[str]:

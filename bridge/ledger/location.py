@@ -6,8 +6,7 @@ import sqlalchemy as sa
 
 from bridge.core.errors import UsageError
 from bridge.database.engine import Database
-
-VERSION_TABLE = "bridge_alembic_version"
+from bridge.database.own_tables import VERSION_TABLE
 
 # Each ledger's schema, whether a bare name means it, and its comment.
 _LEDGERS = {

@@ -1,39 +1,60 @@
 """Reading the ledger, for reports and for healing."""
 
+import dataclasses
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 import sqlalchemy as sa
 
-from bridge.core import places, values
+from bridge.core import places
 from bridge.core.errors import UsageError
+from bridge.core.outcome import Outcome
 from bridge.core.report import Reject, Report
 from bridge.core.tickets import Ticket
 from bridge.database.clock import NOW
-from bridge.ledger.ledger import Ledger, files_of
-from bridge.ledger.record import POSTPONED, label
-from bridge.ledger.schema import Row, chunks, history, imports, rejects
+from bridge.ledger.ledger import Ledger, job_of
+from bridge.ledger.record import POSTPONED, ROWS_LEFT, label
+from bridge.ledger.schema import ROWS_LANDED, Row, chunks, history, imports, rejects
 
 _PAGE = 1000
-_REPORTED = sa.select(*(column for column in imports.c if column.name != "job"), NOW.label("now"))
+REPORTED = sa.select(
+    *(column for column in imports.c if column.name != "job"),
+    ROWS_LANDED.label("rows_landed"),
+    NOW.label("now"),
+)
 
 
 def report(ledger: Ledger, import_id: str, *, already_loaded: bool = False) -> Report:
     with ledger.database.transaction(reading=True) as connection:
-        row = connection.execute(_REPORTED.where(imports.c.id == import_id)).first()
+        row = connection.execute(REPORTED.where(imports.c.id == import_id)).first()
     if row is None:
         raise ledger.unknown(import_id)
     return report_of(row, already_loaded)
 
 
+def report_after_publishing(connection: sa.Connection, import_id: str, outcome: Outcome) -> Report:
+    """As it will be once this outcome has committed."""
+    report = report_of(connection.execute(REPORTED.where(imports.c.id == import_id)).one())
+    return dataclasses.replace(
+        report,
+        rows_done=report.rows_done - len(outcome.rejects) - outcome.skipped,
+        rows_rejected=report.rows_rejected + len(outcome.rejects),
+        rows_skipped=report.rows_skipped + outcome.skipped,
+        rows_inserted=outcome.inserted,
+        rows_updated=outcome.updated,
+        rows_deleted=outcome.deleted,
+    )
+
+
 def report_of(row: Row, already_loaded: bool = False) -> Report:
-    withheld = row.needs_publish and not row.published and row.state in ("failed", "cancelled")
+    """While an import runs, its pending rows count as done."""
+    has_stopped = row.state in ("failed", "cancelled")
     return Report(
         id=row.id,
         state=row.state,
         rows=row.rows,
-        rows_done=0 if withheld else row.rows_done,
+        rows_done=row.rows_landed if has_stopped else row.rows_done,
         rows_rejected=row.rows_rejected,
         chunks=row.chunks,
         chunks_done=row.chunks_done,
@@ -51,6 +72,10 @@ def report_of(row: Row, already_loaded: bool = False) -> Report:
         created_at=datetime.fromtimestamp(row.created_at, UTC),
         finished_at=None if row.finished_at is None else datetime.fromtimestamp(row.finished_at, UTC),
         params=row.params or {},
+        rows_inserted=row.rows_inserted,
+        rows_updated=row.rows_updated,
+        rows_deleted=row.rows_deleted,
+        chunk_size=row.decisions.get("chunk_size"),
     )
 
 
@@ -59,7 +84,7 @@ def unfinished_chunks(ledger: Ledger, import_id: str, most: int) -> list[dict[st
     shown = ("number", "state", "rows", "first_line", "attempts", "worker", "error")
     query = sa.select(*(chunks.c[name] for name in shown)).order_by(chunks.c.number).limit(most)
     with ledger.database.transaction(reading=True) as connection:
-        files = files_of(connection, import_id)
+        files = job_of(connection, import_id).files
         return [
             row._asdict() | _beginning(files, row.first_line)
             for state in ("failed", "running", "queued", "waiting")
@@ -109,18 +134,12 @@ def has_landed(connection: sa.Connection, import_id: str) -> bool:
     return bool(connection.scalar(sa.select(imports.c.has_landed).where(imports.c.id == import_id)))
 
 
-def done_chunks(ledger: Ledger, import_id: str) -> set[int]:
-    done = sa.select(chunks.c.number).where(chunks.c.import_id == import_id, chunks.c.state == "done")
-    with ledger.database.transaction(reading=True) as connection:
-        return set(connection.scalars(done))
-
-
-def rejected_lines(ledger: Ledger, import_id: str, first: int, last: int) -> set[int]:
-    lines = sa.select(rejects.c.line).where(
-        rejects.c.import_id == import_id, rejects.c.line.between(first, last)
+def chunks_not_done(ledger: Ledger, import_id: str) -> list[int]:
+    query = sa.select(chunks.c.number).where(
+        chunks.c.import_id == import_id, chunks.c.number >= 0, chunks.c.state != "done"
     )
     with ledger.database.transaction(reading=True) as connection:
-        return set(connection.scalars(lines))
+        return list(connection.scalars(query))
 
 
 def chunks_out(ledger: Ledger, import_id: str) -> Sequence[Row]:
@@ -139,7 +158,7 @@ def failures(ledger: Ledger, ticket: Ticket) -> tuple[list[str], float | None]:
     """Why the ticket's chunks failed, and the seconds until the last of them may be retried."""
     ended = [row for row in _on_ticket(ledger, ticket) if row.error and row.state != "done"]
     backoff = max((row.due_at - row.now for row in ended if row.state == "waiting"), default=None)
-    failed = [row for row in ended if not row.error.startswith(POSTPONED)]
+    failed = [row for row in ended if not row.error.startswith((POSTPONED, ROWS_LEFT))]
     return [f"{label(row.number)}: {row.error.splitlines()[0]}" for row in failed], backoff
 
 
@@ -156,23 +175,15 @@ def _on_ticket(ledger: Ledger, ticket: Ticket) -> Sequence[Row]:
         return connection.execute(query.order_by(chunks.c.number)).all()
 
 
-def results(ledger: Ledger, import_id: str) -> Iterator[Any]:
-    query = sa.select(chunks.c.number, chunks.c.result).where(
-        chunks.c.import_id == import_id, chunks.c.state == "done"
-    )
-    for row in _paged(ledger, import_id, query, chunks.c.number):
-        yield None if row.result is None else values.unpack(row.result)
-
-
 def rejected(ledger: Ledger, import_id: str) -> Iterator[Reject]:
     query = sa.select(rejects).where(rejects.c.import_id == import_id)
-    files = ledger.job(import_id).get("files", [])
-    for row in _paged(ledger, import_id, query, rejects.c.line):
+    files = ledger.job(import_id).files
+    for row in paged(ledger, import_id, query, rejects.c.line):
         file, line = places.part_and_line(files, row.line)
-        yield Reject(line, row.text, row.reason, row.cells, file)
+        yield Reject(line, row.text, row.reason, row.cells, file, row.literal)
 
 
-def _paged(ledger: Ledger, import_id: str, query: Any, order: sa.Column[int]) -> Iterator[Row]:
+def paged(ledger: Ledger, import_id: str, query: Any, order: sa.Column[int]) -> Iterator[Row]:
     """A transaction to a page, so that a slow reader holds no lock."""
     if ledger.read(import_id).pruned:
         raise UsageError(f"the details of import {import_id} were pruned")

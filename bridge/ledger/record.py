@@ -12,16 +12,17 @@ from bridge.core.report import State
 from bridge.database.clock import NOW
 from bridge.ledger.schema import chunks, imports
 
-POSTPONED = "its handler asked to retry in"  # begins the `error` of a chunk that has not failed
+# One of these begins the `error` of a chunk that waits and has not failed.
+POSTPONED = "its handler asked to retry in"
+ROWS_LEFT = "its unfinished rows go on in"
 
 
 class Step(enum.IntEnum):
-    """Work before or after the chunks. A step is leased, retried and healed as a chunk with this number."""
+    """Work after the chunks. A step is leased, retried and healed as a chunk with this number."""
 
     PUBLISH = -1
     ON_SUCCESS = -2
     ON_FAILURE = -3
-    CHECK = -4
 
 
 def label(number: int) -> str:
@@ -50,6 +51,9 @@ class ImportRecord:
     rows_done: int
     rows_rejected: int
     rows_skipped: int
+    rows_inserted: int
+    rows_updated: int
+    rows_deleted: int
     chunks: int
     chunks_done: int
     chunks_failed: int

@@ -4,14 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import sqlalchemy as sa
+from msgspec import structs
 
-from bridge.destinations.base import Holding
-from bridge.ledger import completion, history, lifecycle
+from bridge.commits.base import ReceiptTotals
+from bridge.imports.entries import GONE, LOST, UNDONE
+from bridge.ledger import completion, history, lifecycle, saves
 from bridge.ledger.ledger import job_of
 from bridge.ledger.record import ImportRecord, Step
 from bridge.ledger.schema import Row, chunks, imports, rejects
 from bridge.ledger.schema import history as entries
-from bridge.ledger.verdicts import GONE, LOST, UNDONE
 
 _MOST_EXAMINED = 200
 _MOST_NAMED = 20
@@ -23,7 +24,7 @@ class Difference:
     import_id: str
     recorded: str | None  # why the history says that its rows are gone
     found: str | None  # why they are
-    holding: Holding | None
+    totals: ReceiptTotals | None
     is_short: bool  # the target lacks some of its receipts
 
     @property
@@ -40,25 +41,25 @@ def latest_in(connection: sa.Connection, target: str) -> list[Row]:
 
 
 def recorded(connection: sa.Connection, key: str) -> list[Row]:
-    """Oldest first. Read before the holdings, since a target is never behind the ledger by itself."""
+    """Oldest first. Read before the totals_by_import, since a target is never behind the ledger by itself."""
     counts = ("state", "pruned", "needs_publish", "published", "chunks_done", "finished_at")
     query = sa.select(entries.c.import_id, entries.c.removed_by, *(imports.c[name] for name in counts))
     query = query.join(imports, imports.c.id == entries.c.import_id).where(entries.c.destination == key)
     return list(connection.execute(query.order_by(entries.c.position)))
 
 
-def differences(rows: list[Row], holdings: Mapping[str, Holding]) -> list[Difference]:
+def differences(rows: list[Row], totals_by_import: Mapping[str, ReceiptTotals]) -> list[Difference]:
     found = []
     for row in rows:
-        holding, was = holdings.get(row.import_id), row.removed_by if row.removed_by in GONE else None
+        totals, was = totals_by_import.get(row.import_id), row.removed_by if row.removed_by in GONE else None
         expected = row.chunks_done + (row.needs_publish and row.published)
-        is_short = holding is not None and holding.receipts < expected
-        if holding is None or (is_short and (row.published if row.needs_publish else not holding.rows_done)):
+        is_short = totals is not None and totals.receipts < expected
+        if totals is None or (is_short and (row.published if row.needs_publish else not totals.rows_done)):
             cause: str | None = LOST
         else:
-            cause = holding.removed_by
+            cause = totals.removed_by
         if cause != was or (is_short and not cause):
-            found.append(Difference(row.import_id, was, cause, holding, is_short))
+            found.append(Difference(row.import_id, was, cause, totals, is_short))
     return found
 
 
@@ -96,15 +97,15 @@ def mark_back(connection: sa.Connection, record: ImportRecord, was: str) -> None
         history.mark_landed(connection, record.id)
     completion.warn(connection, record, f"its rows are back, as {_RESTORED}")
     if was == UNDONE and record.state != "succeeded":
-        _set_needs_source(connection, record, True)
+        set_needs_source(connection, record, True)
 
 
 def rewind(
-    connection: sa.Connection, record: ImportRecord, holding: Holding, rows_by_chunk: Mapping[int, int]
+    connection: sa.Connection, record: ImportRecord, totals: ReceiptTotals, rows_by_chunk: Mapping[int, int]
 ) -> None:
     """The chunks that have lost their receipts are to be written again. None of it is running."""
     if record.pruned:
-        record.update(connection, chunks_done=holding.receipts, rows_done=holding.rows_done)
+        record.update(connection, chunks_done=totals.receipts, rows_done=totals.rows_done)
     else:
         _put_back_chunks(connection, record, rows_by_chunk)
     if record.finished_at is None:
@@ -112,38 +113,28 @@ def rewind(
         completion.advance(connection, record)
         return
     if record.state == "succeeded":
-        _set_needs_source(connection, record, True)
+        set_needs_source(connection, record, True)
     error = f"{_RESTORED}, which has {record.rows_done:,} of its rows; run its source again"
     record.update(connection, state="failed", error=error)
     history.update(connection, record.id, open=True, doubt=None)
 
 
 def needs_source(connection: sa.Connection, import_id: str) -> bool:
-    return bool(job_of(connection, import_id).get(history.NEEDS_SOURCE))
+    return job_of(connection, import_id).needs_source
 
 
-def chunks_to_stage(connection: sa.Connection, record: ImportRecord, twin_id: str) -> list[int] | None:
-    """Those that it has yet to write. None if `twin_id`, of the same source, was cut another way."""
-    cuts = sa.select(chunks.c.number, chunks.c.rows, chunks.c.state).where(chunks.c.number >= 0)
-    own, twins = (
-        connection.execute(cuts.where(chunks.c.import_id == each).order_by(chunks.c.number)).all()
-        for each in (record.id, twin_id)
-    )
-    if [row.rows for row in own] != [row.rows for row in twins]:
-        return None
-    return [row.number for row in own if row.state != "done"]
-
-
-def chunk_size(connection: sa.Connection, record: ImportRecord) -> int:
-    return connection.scalar(sa.select(sa.func.max(chunks.c.rows)).where(record.own_chunks)) or 1
+def chunks_of_rows(connection: sa.Connection, record: ImportRecord) -> list[Row]:
+    """The `rows` and `state` of each, in order."""
+    query = sa.select(chunks.c.rows, chunks.c.state).where(record.own_chunks, chunks.c.number >= 0)
+    return list(connection.execute(query.order_by(chunks.c.number)))
 
 
 def mark_staged(connection: sa.Connection, record: ImportRecord) -> None:
-    _set_needs_source(connection, record, False)
+    set_needs_source(connection, record, False)
 
 
-def _set_needs_source(connection: sa.Connection, record: ImportRecord, value: bool) -> None:
-    record.update(connection, job=job_of(connection, record.id) | {history.NEEDS_SOURCE: value})
+def set_needs_source(connection: sa.Connection, record: ImportRecord, value: bool) -> None:
+    record.update(connection, job=structs.replace(job_of(connection, record.id), needs_source=value))
 
 
 def _put_back_chunks(connection: sa.Connection, record: ImportRecord, kept: Mapping[int, int]) -> None:
@@ -158,12 +149,20 @@ def _put_back_chunks(connection: sa.Connection, record: ImportRecord, kept: Mapp
             one = sa.bindparam("lost", type_=sa.Integer)
             connection.execute(own.where(chunks.c.number == one).values(state=state), numbers)
             connection.execute(rejects.delete().where(own_rejects, rejects.c.chunk == one), numbers)
+    saves.forget_unfinished(connection, record)
     rows_done = sum(kept[row.number] for row in still)
+    rows_rejected = connection.execute(sa.select(sa.func.count()).where(own_rejects)).scalar_one()
+    rows_left = sum(
+        connection.scalars(sa.select(chunks.c.rows).where(record.own_chunks, chunks.c.state != "done"))
+    )
     record.update(
         connection,
         chunks_done=len(still),
         rows_done=rows_done,
-        rows_rejected=connection.scalar(sa.select(sa.func.count()).where(own_rejects)),
-        rows_skipped=sum(row.rows - row.rows_rejected for row in still) - rows_done,
+        rows_rejected=rows_rejected,
+        rows_skipped=record.rows - rows_left - rows_done - rows_rejected,
         published=False,
+        rows_inserted=0 if record.needs_publish else min(record.rows_inserted, rows_done),
+        rows_updated=0,
+        rows_deleted=0,
     )

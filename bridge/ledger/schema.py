@@ -3,10 +3,12 @@
 import json
 from typing import Any, TypeAlias
 
+import msgspec
 import sqlalchemy as sa
 from sqlalchemy.dialects import mysql
 
 from bridge.database.engine import LEDGER
+from bridge.ledger.job import Job
 
 
 class _Text(sa.TypeDecorator[str]):
@@ -43,6 +45,17 @@ class _Json(sa.TypeDecorator[Any]):
         return None if value is None else json.loads(value)
 
 
+class _Job(sa.TypeDecorator[Job]):
+    impl = _Json
+    cache_ok = True
+
+    def process_bind_param(self, value: Job | None, dialect: sa.Dialect) -> Any:
+        return msgspec.to_builtins(value)
+
+    def process_result_value(self, value: Any, dialect: sa.Dialect) -> Job:
+        return msgspec.convert(value or {}, Job, strict=False)
+
+
 _BYTES = sa.LargeBinary().with_variant(mysql.LONGBLOB(), "mysql")
 _TIME: sa.Double[float] = sa.Double(asdecimal=False)
 
@@ -62,13 +75,14 @@ imports = sa.Table(
     sa.Column("route", sa.String(255), nullable=False),
     sa.Column("store", _Text),  # null: chunks are in `payloads`
     sa.Column("origin", _Json),  # who asked for it, such as an Airflow task
-    sa.Column("job", _Json),  # the handler and its params, or the table's plan
+    sa.Column("job", _Job),
     sa.Column("revision", sa.Integer, nullable=False),  # rises when its job, limits or route may change
     sa.Column("limits", _Json, nullable=False),
     sa.Column("lease_seconds", _TIME),
     sa.Column("on_success", _Text),
     sa.Column("on_failure", _Text),
     sa.Column("params", _Json),
+    sa.Column("options", _Json),  # as given, with no setting or login; null from an earlier release
     sa.Column("idempotency_key", _Text),
     sa.Column("waiting_for", _Text),  # while it is set, no ticket is issued
     sa.Column("needs_publish", sa.Boolean, nullable=False),  # rows land only when published
@@ -80,6 +94,9 @@ imports = sa.Table(
     sa.Column("rows_done", sa.BigInteger, nullable=False),
     sa.Column("rows_rejected", sa.BigInteger, nullable=False),
     sa.Column("rows_skipped", sa.BigInteger, nullable=False),
+    sa.Column("rows_inserted", sa.BigInteger, nullable=False),  # these three as the database counted them
+    sa.Column("rows_updated", sa.BigInteger, nullable=False),
+    sa.Column("rows_deleted", sa.BigInteger, nullable=False),
     sa.Column("chunks", sa.Integer, nullable=False),
     sa.Column("chunks_done", sa.Integer, nullable=False),
     sa.Column("chunks_failed", sa.Integer, nullable=False),
@@ -96,6 +113,9 @@ imports = sa.Table(
     sa.Index("bridge_imports_table", "table_name", "created_at"),
     sa.Index("bridge_imports_finished", "finished_at"),
 )
+
+# `rows_done` also counts pending rows, which are not in the table yet.
+ROWS_LANDED = sa.case((imports.c.needs_publish & ~imports.c.published, 0), else_=imports.c.rows_done)
 
 history = sa.Table(
     "bridge_history",
@@ -116,6 +136,9 @@ history = sa.Table(
     sa.Column("superseded", sa.Boolean, nullable=False),
     sa.Column("lineage", sa.Boolean),
     sa.Column("doubt", _Text),  # why a resume needs force
+    sa.Column("has_sketch", sa.Boolean),  # null for an import from before there were sketches
+    sa.Column("continues", sa.String(32)),  # the import that had its first rows, which it skipped
+    sa.Column("reloads", _Json),  # the imports that had replaced rows which it loaded again
     sa.UniqueConstraint("import_id", name="bridge_history_import"),
     sa.Index("bridge_history_fingerprint", "fingerprint", "position"),
     sa.Index("bridge_history_content", "content", "position"),
@@ -125,6 +148,24 @@ history = sa.Table(
     sa.Index("bridge_history_standing", "destination", "removed_by", "slice_key"),
 )
 
+sketches = sa.Table(
+    "bridge_sketches",
+    metadata,
+    sa.Column("id", sa.BigInteger().with_variant(sa.Integer, "sqlite"), primary_key=True),
+    sa.Column("import_id", sa.String(32), nullable=False),
+    sa.Column("label", _Json, nullable=False),
+    sa.Column("data", _BYTES, nullable=False),
+    sa.Index("bridge_sketches_import", "import_id"),
+)
+
+sketch_keys = sa.Table(
+    "bridge_sketch_keys",
+    metadata,
+    sa.Column("hash", sa.BigInteger, primary_key=True, autoincrement=False),
+    sa.Column("sketch_id", sa.BigInteger, primary_key=True, autoincrement=False),
+)
+
+# Only read: the files of imports that have no sketch.
 parts = sa.Table(
     "bridge_parts",
     metadata,
@@ -156,6 +197,18 @@ chunks = sa.Table(
     sa.Index("bridge_chunks_state", "import_id", "state", "number"),
 )
 
+saves = sa.Table(
+    "bridge_saves",
+    metadata,
+    sa.Column("import_id", sa.String(32), primary_key=True),
+    sa.Column("number", sa.Integer, primary_key=True, autoincrement=False),  # of the chunk
+    sa.Column("save", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("part", sa.Integer, primary_key=True, autoincrement=False),  # of the result
+    sa.Column("positions", _Json),  # these two are its `Progress`, in part 0
+    sa.Column("failures", _Json),
+    sa.Column("result", _BYTES, nullable=False),
+)
+
 payloads = sa.Table(
     "bridge_payloads",
     metadata,
@@ -175,6 +228,7 @@ rejects = sa.Table(
     sa.Column("text", _Text, nullable=False),
     sa.Column("reason", _Text, nullable=False),
     sa.Column("cells", _Json),
+    sa.Column("literal", _Text),
     sa.Index("bridge_rejects_line", "import_id", "line"),
 )
 
@@ -183,6 +237,42 @@ throttles = sa.Table(
     metadata,
     sa.Column("name", sa.String(64), primary_key=True),  # a digest
     sa.Column("permitted_at", _TIME, nullable=False),  # of the latest permit, which may lie ahead
+)
+
+feeds = sa.Table(
+    "bridge_feeds",
+    metadata,
+    sa.Column("name", sa.String(100), primary_key=True),
+    sa.Column("config", _Text),  # the settings file that last polled it; null once that has dropped it
+    sa.Column("source", _Text, nullable=False),
+    sa.Column("destination", _Text, nullable=False),
+    sa.Column("due", _Text),
+    sa.Column("timezone", _Text),
+    sa.Column("error", _Text),  # what stopped its latest poll
+    sa.Column("polled_at", _TIME),
+    sa.Column("token", sa.String(32)),  # names the one poll that may change its files' records
+    sa.Column("lease_ends_at", _TIME, nullable=False),
+)
+
+feed_files = sa.Table(
+    "bridge_feed_files",
+    metadata,
+    sa.Column("feed", sa.String(100), primary_key=True),
+    sa.Column("name_digest", sa.String(64), primary_key=True),
+    sa.Column("name", _Json, nullable=False),  # its path in the folder; for several files, their marker's
+    sa.Column("parts", _Json, nullable=False),
+    sa.Column("state", sa.String(16), nullable=False),
+    sa.Column("reason", _Text),
+    sa.Column("versions", _Json, nullable=False),  # by path; empty once it has been archived
+    sa.Column("marker_version", _Text),  # when it was last imported
+    sa.Column("checked_with", _Text),  # the feed's settings when it broke, or the checksum that disagreed
+    sa.Column("import_id", sa.String(32)),
+    sa.Column("origin", _Json),  # of its import, which finds that after a crash
+    sa.Column("has_landed", sa.Boolean, nullable=False),  # this version of it, or an earlier one
+    sa.Column("to_announce", _Json),  # its imports for which Airflow has yet to emit an Asset event
+    sa.Column("seen_at", _TIME, nullable=False),  # when a poll first found this version
+    sa.Column("updated_at", _TIME, nullable=False),
+    sa.Index("bridge_feed_files_state", "feed", "state"),
 )
 
 workers = sa.Table(

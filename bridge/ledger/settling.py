@@ -6,9 +6,11 @@ fail before its commit. So only a running chunk can have rows in a target that t
 
 import sqlalchemy as sa
 
-from bridge.destinations.base import Outcome, Receipts, Unavailable
-from bridge.destinations.kinds import destination_of
-from bridge.ledger import attempts, completion, history
+from bridge.commits.base import Receipts
+from bridge.commits.kinds import commit_of
+from bridge.core.interruptions import Unavailable
+from bridge.core.outcome import Outcome
+from bridge.ledger import attempts, completion, history, saves
 from bridge.ledger.attempts import Claim
 from bridge.ledger.ledger import job_of
 from bridge.ledger.record import ImportRecord, Step
@@ -26,23 +28,28 @@ def in_doubt(connection: sa.Connection, record: ImportRecord) -> list[Claim]:
 
 
 def receipts_of(connection: sa.Connection, record: ImportRecord) -> Receipts:
-    receipts = destination_of(job_of(connection, record.id)).receipts
-    assert receipts
-    return receipts
-
-
-def fate_of(receipts: Receipts, claim: Claim) -> Outcome | None:
-    """None if the attempt has committed nothing, and now never will."""
-    if not receipts.covers(claim.number):
-        return None
-    receipts.fence(claim.import_id, claim.token)
-    return receipts.find(claim.import_id, claim.number)
+    return commit_of(job_of(connection, record.id).commit).receipts
 
 
 def replay(connection: sa.Connection, record: ImportRecord, claim: Claim, outcome: Outcome) -> None:
-    if attempts.lease_of(connection, claim) is not None:
+    if attempts.lease_of(connection, claim) is None:
+        return
+    if outcome.leaves_rows:
+        attempts.save(connection, record, claim, outcome)
+    else:
         attempts.record_rejects(connection, record.id, claim.number, outcome.rejects)
         attempts.finish(connection, record, claim, outcome)
+
+
+def catch_up_saves(connection: sa.Connection, record: ImportRecord, claim: Claim, receipts: Receipts) -> None:
+    """Give the ledger exactly the saves that the target has, as either may have been restored."""
+    known = saves.count(connection, record.id, claim.number)
+    if known and receipts.find_save(record.id, claim.number, known) is None:
+        saves.forget(connection, record, claim.number)
+        known = 0
+    while outcome := receipts.find_save(record.id, claim.number, known + 1):
+        attempts.save(connection, record, claim, outcome)
+        known += 1
 
 
 def settle(connection: sa.Connection, record: ImportRecord, receipts: Receipts | None = None) -> None:
@@ -50,11 +57,13 @@ def settle(connection: sa.Connection, record: ImportRecord, receipts: Receipts |
     if not (claims := in_doubt(connection, record)):
         return
     receipts = receipts or receipts_of(connection, record)
-    for claim, outcome in [(claim, fate_of(receipts, claim)) for claim in claims]:
-        if outcome is None:
-            attempts.give_back(connection, claim)
-        else:
+    for claim, outcome in [
+        (claim, receipts.settle(record.id, claim.number, claim.token)) for claim in claims
+    ]:
+        if outcome is not None:
             replay(connection, record, claim, outcome)
+        if outcome is None or outcome.leaves_rows:
+            attempts.give_back(connection, claim)
     completion.advance(connection, record)
 
 

@@ -1,28 +1,30 @@
 """Writes a new import's chunks to the store and the ledger. Nothing runs until it is sealed."""
 
 import dataclasses
+import tempfile
 import uuid
-from collections.abc import Iterable, Iterator
-from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import sqlalchemy as sa
 
+from bridge.commits.base import CommitPlan
 from bridge.core import chunk_format
 from bridge.core.errors import SourceError
 from bridge.core.limits import Limits
 from bridge.core.report import Reject
-from bridge.core.rows import Rows
-from bridge.core.threads import thread_count
+from bridge.core.rows import Rows, without_first
 from bridge.database.clock import NOW
 from bridge.database.engine import LEDGER
 from bridge.ledger.attempts import record_rejects
 from bridge.ledger.completion import NEW_CHUNK
+from bridge.ledger.job import Job
 from bridge.ledger.ledger import Ledger
 from bridge.ledger.record import ImportRecord
 from bridge.ledger.schema import chunks, imports
 
-_BATCH_BYTES = 8 * 2**20
+_BATCH_BYTES = 4 * 2**20
 _BATCH_ITEMS = 2000
 _CHUNKS_WORTH_ANALYZING = 1000
 # PostgreSQL takes an import that it has no statistics of for tiny, and then any index will do.
@@ -39,24 +41,28 @@ _ZEROS = (
     "chunks_done",
     "chunks_failed",
     "rows_skipped",
+    "rows_inserted",
+    "rows_updated",
+    "rows_deleted",
     "last_arrived_sent_at",
 )
 
 
 class Stager:
     def __init__(
-        self, ledger: Ledger, limits: Limits, destination: str, target: str | None, **described: Any
+        self, ledger: Ledger, limits: Limits, destination: str, commit: CommitPlan, **described: Any
     ) -> None:
         self.id = uuid.uuid4().hex
         self._ledger = ledger
         self._store = ledger.new_store()
         self._chunks = 0
+        self.rows_skipped = 0
         new = imports.insert().values(
             id=self.id,
             state="staging",
-            destination=f"{destination} in {target}" if target else destination,
+            destination=f"{destination} in {commit.target}" if commit.target else destination,
             table_name=destination.partition(" ")[2],
-            job={"target": target} if target else None,
+            job=Job(commit),
             store=self._store.name,
             limits=dataclasses.asdict(limits),
             lease_seconds=ledger.settings.lease_seconds,
@@ -73,25 +79,45 @@ class Stager:
 
     def write(self, items: Iterable[Rows | Reject]) -> None:
         """One batch is compressed and written while the next is read."""
-        with (
-            ThreadPoolExecutor(thread_count(), "bridge-compressing") as encoders,
-            ThreadPoolExecutor(1, "bridge-staging") as writer,
-        ):
+        with ThreadPoolExecutor(1, "bridge-staging") as writer:
             writing: Future[None] | None = None
             for batch in _batched(items):
                 if writing:
                     writing.result()
-                writing = writer.submit(self._write_batch, batch, encoders)
+                writing = writer.submit(self._write_batch, batch)
             if writing:
                 writing.result()
         if self._chunks >= _CHUNKS_WORTH_ANALYZING and self._ledger.database.is_postgresql:
             with self._ledger.database.transaction() as connection:
                 connection.exec_driver_sql(self._ledger.database.spell(_ANALYZE))
 
-    def _write_batch(self, batch: list[Rows | Reject], encoders: Executor) -> None:
+    def rewrite(self, change: Callable[[Iterator[Rows]], Iterable[Rows | Reject]]) -> None:
+        """Stage what `change` makes of the staged chunks, in their place."""
+        with tempfile.TemporaryFile() as file:
+            sizes = [file.write(self._store.get(self.id, number)) for number in range(self._chunks)]
+            self._store.drop_all(self.id)
+            with self._ledger.locked(self.id) as (connection, record):
+                connection.execute(chunks.delete().where(record.own_chunks))
+                record.update(connection, chunks=0, rows=record.rows_rejected + record.rows_skipped)
+            self._chunks = 0
+            file.seek(0)
+            self.write(change(chunk_format.decode(file.read(size)) for size in sizes))
+
+    def skip_first(self, count: int, recut: Callable[[Iterator[Rows]], Iterable[Rows | Reject]]) -> None:
+        """Leave out so many of the staged rows, and count them as skipped."""
+        with self._ledger.locked(self.id) as (connection, record):
+            record.update(connection, rows_skipped=record.rows_skipped + count)
+        self.rewrite(lambda staged: recut(without_first(staged, count)))
+        self.rows_skipped += count
+
+    def staged(self, connection: sa.Connection | None = None) -> Iterator[Rows]:
+        for number in range(self._chunks):
+            yield chunk_format.decode(self._store.get(self.id, number, connection))
+
+    def _write_batch(self, batch: list[Rows | Reject]) -> None:
         found = [item for item in batch if isinstance(item, Reject)]
         numbered = dict(enumerate((item for item in batch if isinstance(item, Rows)), self._chunks))
-        encoded = dict(zip(numbered, encoders.map(chunk_format.encode, numbered.values()), strict=True))
+        encoded = {number: chunk_format.encode(rows) for number, rows in numbered.items()}
         records = [
             {
                 **NEW_CHUNK,

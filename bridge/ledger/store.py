@@ -10,11 +10,11 @@ import sqlalchemy as sa
 
 from bridge.core.errors import ServiceError, UsageError, missing_extra
 from bridge.core.redact import describe, redact
+from bridge.core.settings import Settings
+from bridge.database.blobs import numbered_parts
 from bridge.database.engine import LEDGER, Database
 from bridge.ledger.schema import payloads
 
-# Well under MariaDB's default limit on a statement, in which bytes may take twice their size.
-_PART_BYTES = 4 * 2**20
 _REMOVALS_AT_ONCE = 8
 
 
@@ -48,9 +48,9 @@ class DatabaseStore(Store):
 
     def put(self, connection: sa.Connection, import_id: str, chunks: Mapping[int, bytes]) -> None:
         parts = [
-            {"import_id": import_id, "number": number, "part": part, "data": data[at : at + _PART_BYTES]}
+            {"import_id": import_id, "number": number, "part": part, "data": piece}
             for number, data in chunks.items()
-            for part, at in enumerate(range(0, len(data), _PART_BYTES))
+            for part, piece in numbered_parts(data)
         ]
         connection.execute(payloads.insert(), parts)
 
@@ -94,7 +94,7 @@ class FileStore(Store):
             raise UsageError("store_url must be a folder or a bucket: workers cannot share memory://")
         self.name = self._root if self._is_local else redact(url)
 
-    def put(self, connection: sa.Connection, import_id: str, chunks: Mapping[int, bytes]) -> None:
+    def put(self, connection: sa.Connection | None, import_id: str, chunks: Mapping[int, bytes]) -> None:
         with self._translated_errors():
             if not self._is_local:
                 self._files.pipe({self._path(import_id, number): data for number, data in chunks.items()})
@@ -134,3 +134,11 @@ class FileStore(Store):
             raise ServiceError(f"the store {self.name} lacks {describe(error)}") from error
         except Exception as error:  # each file system has errors of its own
             raise ServiceError(f"the store {self.name} failed: {describe(error)}") from error
+
+
+def open_store(name: str | None, database: Database, settings: Settings) -> Store:
+    """The store that an import recorded. Its password, if it has one, comes from the settings."""
+    if name is None:
+        return DatabaseStore(database)
+    own = settings.store_url
+    return FileStore(own if own and redact(own) == name else name)

@@ -4,9 +4,9 @@ import contextlib
 
 import sqlalchemy as sa
 
+from bridge.core.rates import LONGEST_INTERVAL_SECONDS
 from bridge.database.clock import NOW
 from bridge.database.transaction import ChunkTransaction
-from bridge.destinations.handler.rates import LONGEST_INTERVAL_SECONDS
 from bridge.ledger.ledger import Ledger
 from bridge.ledger.schema import throttles
 

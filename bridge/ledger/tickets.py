@@ -6,7 +6,6 @@ from collections.abc import Iterable, Sequence
 import sqlalchemy as sa
 
 from bridge.core.tickets import Ticket
-from bridge.ledger import checking
 from bridge.ledger.record import ImportRecord, Step
 from bridge.ledger.schema import Row, chunks, imports
 
@@ -37,8 +36,6 @@ def issue(connection: sa.Connection, record: ImportRecord, ahead: int) -> list[T
     due = connection.execute(_DUE, {"id": record.id, "now": record.now, "most": room * size}).all()
     if record.state != "running":
         due = [row for row in due if row.number == Step.ON_FAILURE]
-    elif due and checking.state(connection, record) != "done":
-        due = [row for row in due if row.number == Step.CHECK]
     packs = [due[at : at + size] for at in range(0, len(due), size)]
     tickets = [
         Ticket(record.id, pack[0].number, max(r.delivery for r in pack) + 1, tuple(r.number for r in pack))

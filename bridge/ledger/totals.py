@@ -7,16 +7,15 @@ import sqlalchemy as sa
 
 from bridge.database.clock import NOW
 from bridge.ledger.listings import STALLED
-from bridge.ledger.schema import Row, chunks, imports, workers
+from bridge.ledger.schema import ROWS_LANDED, Row, chunks, imports, workers
 
 
 def by_table_and_state(connection: sa.Connection) -> Sequence[Row]:
     """`imports`, `rows_done`, `rows_rejected` and the `latest` end for each `table_name` and `state`."""
-    withheld = imports.c.needs_publish & ~imports.c.published
     each = sa.select(
         imports.c.table_name,
         sa.case((STALLED, "stalled"), else_=imports.c.state).label("state"),
-        sa.case((withheld, 0), else_=imports.c.rows_done).label("rows_done"),
+        ROWS_LANDED.label("rows_done"),
         imports.c.rows_rejected,
         sa.func.coalesce(imports.c.finished_at, imports.c.created_at).label("ended"),
     ).subquery()

@@ -4,17 +4,19 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from bridge.imports.entries import UNDONE, Entry
 from bridge.ledger import completion, history, lifecycle
 from bridge.ledger.record import ImportRecord
 from bridge.ledger.schema import history as entries
 from bridge.ledger.schema import imports, parts
-from bridge.ledger.verdicts import UNDONE, Entry
 
 
-def repeating(connection: sa.Connection, entry: Entry, later: list[Entry]) -> set[str]:
+def find_repeating(connection: sa.Connection, entry: Entry, later: list[Entry]) -> set[str]:
     """The later appends that may have brought again what this import replaced."""
+    if not (entry.effect.clears and later):
+        return set()
     replaced = _contents(connection, entries.c.removed_by == entry.id)
-    appends = [other.id for other in later if other.mode == "append"]
+    appends = [other.id for other in later if not other.effect.overwrites]
     # The mended form of a file that never finished has any content.
     unfinished = sa.select(entries.c.import_id).where(entries.c.removed_by == entry.id, entries.c.open)
     if connection.execute(unfinished.limit(1)).first():
@@ -22,22 +24,27 @@ def repeating(connection: sa.Connection, entry: Entry, later: list[Entry]) -> se
     return {each for each in appends if replaced & _contents(connection, entries.c.import_id == each)}
 
 
-def mending(connection: sa.Connection, entry: Entry, later: list[Entry]) -> list[Entry]:
+def find_mending(connection: sa.Connection, entry: Entry, later: list[Entry]) -> set[str]:
     """The later appends that may be its mended rejects. Left behind, they would meet their rows again."""
-
-    def decisions(of: Entry) -> dict[str, Any]:
-        return dict(
-            connection.execute(sa.select(imports.c.decisions).where(imports.c.id == of.id)).scalar_one()
-        )
-
-    found = []
-    for other in later if entry.mode != "upsert" else ():
-        if other.standing and other.mode == "append" and other.rows <= entry.rows_rejected:
-            ours, theirs = decisions(entry).get("constants", {}), decisions(other)
-            is_apart = any(ours.get(name, text) != text for name, text in theirs.get("constants", {}).items())
-            if "rejects_file" in theirs and not is_apart:
-                found.append(other)
+    if entry.effect.overwrites and not entry.effect.clears:
+        return set()
+    our_constants = _decisions(connection, entry).get("constants", {})
+    found = set()
+    for other in later:
+        if not other.is_in_destination or other.effect.overwrites or other.rows > entry.rows_rejected:
+            continue
+        theirs = _decisions(connection, other)
+        constants = theirs.get("constants", {})
+        is_apart = any(our_constants.get(name, text) != text for name, text in constants.items())
+        if "rejects_file" in theirs and not is_apart:
+            found.add(other.id)
     return found
+
+
+def _decisions(connection: sa.Connection, entry: Entry) -> dict[str, Any]:
+    return dict(
+        connection.execute(sa.select(imports.c.decisions).where(imports.c.id == entry.id)).scalar_one()
+    )
 
 
 def record_undone(connection: sa.Connection, record: ImportRecord, counts: str) -> None:

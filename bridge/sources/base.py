@@ -1,6 +1,9 @@
 """What every source gives."""
 
 import abc
+import functools
+import itertools
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -29,6 +32,7 @@ class Source(abc.ABC):
     warnings: list[str]
     misreadings: list[str]  # the warnings that mean wrong values for certain; a table refuses these
     nulls: Sequence[str] = ()  # cells that the destination takes for NULL, and that need no warning
+    table_columns: Sequence[str] = ()  # the names that an existing table takes, which help to find the header
     # Of a workbook's columns: those with a fraction stored as a number, and those with text such as 1.500.
     with_fractions: frozenset[str] = frozenset()
     with_unsure_text: frozenset[str] = frozenset()
@@ -57,17 +61,37 @@ class Source(abc.ABC):
         """False also where that cannot be told without using the source up."""
         return False
 
+    def _count_again(self, fresh: "Source", count: int) -> bool:
+        """Whether `fresh`, the same source opened again, has more rows than `count`."""
+        fresh.table_columns = self.table_columns
+        sizes = (len(item) for item in fresh.read() if isinstance(item, Rows))
+        return any(total > count for total in itertools.accumulate(sizes))
+
     def warn(self, message: str, *, is_misread: bool) -> None:
         """Unlike a refusal, this leaves a file that was loaded before `already_loaded`."""
         self.warnings.append(message)
         self.misreadings += [message] * is_misread
 
-    def refusal(self, cause: str, line: int | None = None) -> SourceError:
+    def has_table_column(self, name: str) -> bool:
+        return bare_name(name) in self._bare_table_columns
+
+    @functools.cached_property
+    def _bare_table_columns(self) -> set[str]:
+        return set(filter(None, map(bare_name, self.table_columns)))
+
+    def refusal(
+        self, cause: str, line: int | None = None, error: type[SourceError] = SourceError
+    ) -> SourceError:
         file, number = places.file_and_line(self.files, line or 0)
-        return SourceError(f"{file}{'' if line is None else f', line {number}'}: {cause}")
+        return error(f"{file}{'' if line is None else f', line {number}'}: {cause}")
 
     def spell_place(self, place: int) -> str:
         return places.spell(*places.part_and_line(self.files, place))
+
+
+def bare_name(name: str) -> str:
+    """Equal for names that differ only in case, spacing and punctuation."""
+    return re.sub(r"[\W_]+", "", name[:200].casefold())
 
 
 def excerpt(text: str) -> str:

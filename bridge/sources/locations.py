@@ -16,7 +16,7 @@ from bridge.core.errors import BridgeError, SourceError, UsageError, missing_ext
 from bridge.core.redact import ESCAPING_ADVICE, describe, may_hide_password, redact, secrets_in
 
 _URL = re.compile(r"(?:\w+::)*([a-z][a-z0-9+.-]+)://", re.IGNORECASE)
-_EXTRAS = {"http": "http", "https": "http", "s3": "s3", "s3a": "s3"}
+_EXTRAS = {"http": "http", "https": "http", "s3": "s3", "s3a": "s3", "sftp": "sftp", "ssh": "sftp"}
 # What a source's name leaves out. Names go into stored digests, so this must never change.
 _LOGIN = re.compile(r"(?<=://)(?:[^/?#]*@|[^/:@]*:(?!\d+/)[^?]*@)")
 
@@ -25,11 +25,22 @@ class NotThere(SourceError):
     """The file is missing or its server is away, which waiting may mend."""
 
 
+class CutShort(SourceError):
+    """Its disk or server failed while the file was read, so another try may succeed."""
+
+
+class Tally:
+    """Bytes unpacked so far."""
+
+    size = 0
+
+
 class Location(abc.ABC):
     name: str  # safe to show
     filename: str
     is_cheap_to_open = False
     modified_at = 0.0  # known only where a reader can see a file that is half written
+    tally: Tally | None = None  # the files of an archive share one, since the limit is for them all
     may_arrive_unpacked = False  # HTTP can undo a file's compression on the way
     content_encodings: Sequence[str] = ()  # or add some, which is known once it is open
 
@@ -43,14 +54,33 @@ class Location(abc.ABC):
         return error.strerror if isinstance(error, OSError) and error.strerror else describe(error)
 
 
-def locate(text: str, storage_options: Mapping[str, Any]) -> Location:
+def locate(text: str, storage_options: Mapping[str, Any], *, was_just_listed: bool = False) -> Location:
     if not text or "\0" in text or "\n" in text:
         raise UsageError("a source given as text must be a path or a URL; give rows as a list")
     url = _URL.match(text)
     if not url:
         return LocalFile(text)
-    kind = HttpFile if text.lower().startswith(("http://", "https://")) else FsspecFile
-    return kind(text, url[1].lower(), storage_options)
+    if text.lower().startswith(("http://", "https://")):
+        return HttpFile(text, url[1].lower(), storage_options)
+    return FsspecFile(text, url[1].lower(), storage_options, was_just_listed)
+
+
+def is_sftp(url: str) -> bool:
+    return url.lower().startswith(("sftp://", "ssh://"))
+
+
+def open_filesystem(url: str, storage_options: Mapping[str, Any]) -> tuple[Any, str]:
+    """An fsspec file system, and the path within it."""
+    import fsspec
+
+    if is_sftp(url):
+        from bridge.sources.sftp import open_sftp
+
+        return open_sftp(url, storage_options)
+    if any(map(is_sftp, url.split("::"))):
+        raise UsageError("an sftp:// URL cannot follow `::`, where its host key would not be checked")
+    found: tuple[Any, str] = fsspec.core.url_to_fs(url, **storage_options)
+    return found
 
 
 class LocalFile(Location):
@@ -131,12 +161,14 @@ class RemoteFile(Location):
 
 
 class FsspecFile(RemoteFile):
-    def __init__(self, url: str, protocol: str, storage_options: Mapping[str, Any]) -> None:
+    def __init__(
+        self, url: str, protocol: str, storage_options: Mapping[str, Any], was_just_listed: bool
+    ) -> None:
         super().__init__(url, protocol, storage_options)
         with self._finding():
-            import fsspec
-
-            self._files, self._path = fsspec.core.url_to_fs(url, **storage_options)
+            self._files, self._path = open_filesystem(url, storage_options)
+            if not was_just_listed:  # s3fs would take its size from a listing of any age
+                self._files.invalidate_cache()
             is_folder = self._files.info(self._path)["type"] == "directory"
         if is_folder:
             raise SourceError(f"{self.name}: this is a folder; name one file in it")
@@ -146,7 +178,7 @@ class FsspecFile(RemoteFile):
         try:
             file = self._files.open(self._path, "rb")
         except Exception as error:
-            raise SourceError(f"{self.name}: {self.explain(error)}") from None
+            raise NotThere(f"{self.name}: {self.explain(error)}") from None
         with file:
             yield file
 

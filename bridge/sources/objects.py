@@ -11,6 +11,7 @@ from bridge.core import values
 from bridge.core.errors import SourceError
 from bridge.core.redact import describe
 from bridge.core.rows import Kind, Rows
+from bridge.sources import queries
 from bridge.sources.base import Source
 from bridge.sources.batches import empty_batch, single_column
 from bridge.sources.options import ReadOptions, past
@@ -35,7 +36,7 @@ class ObjectSource(Source):
             self.kind = Kind.TYPED
 
     def read(self) -> Iterator[Rows]:
-        rest = iter(self._items)
+        rest = iter(queries.streamed(self._items))
         first = list(itertools.islice(rest, 1))
         read = self._read_arrow if first and is_arrow(first[0]) else self._read_values
         yield from read(itertools.chain(first, rest))
@@ -54,7 +55,7 @@ class ObjectSource(Source):
         digest = hashlib.sha256()
         batch: list[bytes] = []
         size = number = 0
-        for number, row in enumerate(rows, 1):
+        for number, row in enumerate(map(queries.plain, rows), 1):
             # Packed at once: a generator may yield one dict again and again, changed each time.
             try:
                 packed = values.pack(row)

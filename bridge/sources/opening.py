@@ -7,9 +7,10 @@ from typing import Any
 from bridge.core.errors import UsageError
 from bridge.sources.base import Source
 from bridge.sources.files import FileSource
-from bridge.sources.locations import locate
+from bridge.sources.locations import Location, locate
 from bridge.sources.objects import ObjectSource, is_arrow
 from bridge.sources.options import ReadOptions
+from bridge.sources.parts import partitions
 from bridge.sources.parts.listing import Files
 from bridge.sources.parts.source import PartsSource
 from bridge.sources.uploads import DjangoFile, is_django_file
@@ -20,11 +21,13 @@ def open_source(
 ) -> Source:
     """Checks that `source` is there and can be read, and reads none of its rows."""
     if isinstance(source, str | os.PathLike):
-        return FileSource(locate(os.fsdecode(source), storage_options or {}), options)
+        return _open_file(locate(os.fsdecode(source), storage_options or {}), options)
+    if isinstance(source, Location):
+        return _open_file(source, options)
     if is_django_file(source):
-        return FileSource(DjangoFile(source), options)
+        return _open_file(DjangoFile(source), options)
     if isinstance(source, Files):
-        return PartsSource(source, options, storage_options or {})
+        return PartsSource.of_files(source, options, storage_options or {})
     if is_arrow(source):
         return ObjectSource([source], options)
     if _is_iterable(source) and not isinstance(source, bytes | bytearray | memoryview | Mapping):
@@ -32,6 +35,13 @@ def open_source(
     raise UsageError(
         f"a source is a path, a URL, an iterable of rows or Arrow data, not {type(source).__name__}"
     )
+
+
+def _open_file(location: Location, options: ReadOptions) -> Source:
+    file = FileSource(location, options)
+    if file.is_archive or partitions.values_in(file.name):
+        return PartsSource(file)
+    return file
 
 
 def _is_iterable(source: object) -> bool:

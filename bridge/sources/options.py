@@ -1,12 +1,14 @@
 """How a source is read, and how large it may be."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from bridge.core.errors import UsageError
 from bridge.core.options import option, require_count
 
-FORMATS = ("csv", "tsv", "lines", "jsonl", "parquet", "xlsx")
+FORMATS = ("csv", "tsv", "fixed", "lines", "json", "jsonl", "parquet", "xlsx", "xls")
+_LONGEST_DELIMITER = 8
 _DEEPEST_JSON = 500  # Python's own parser gives up not far beyond
 _LONGEST_ROW = 2**29  # a batch, which may hold a few, must fit Arrow's 32-bit offsets
 
@@ -16,7 +18,10 @@ class ReadOptions:
     format: str | None = option(None, f"one of {', '.join(FORMATS)} (default: from the file's extension)")
     encoding: str = option("utf-8", "the encoding of a text file, such as cp1252 or utf-16")
     delimiter: str | None = option(
-        None, "the character between fields, 'tab' or 'ctrl-a' (default: worked out)"
+        None, "what stands between fields, such as ';', '~|~', 'tab' or 'ctrl-a' (default: worked out)"
+    )
+    widths: Mapping[str, int] | str | None = option(
+        None, "the columns of a file of fixed widths, in characters, as id=4,name=6"
     )
     quote: str | None = option(
         None, "the character around fields, or 'none' where quotes are plain text (default: \")"
@@ -50,6 +55,7 @@ class ReadOptions:
         except (LookupError, TypeError, ValueError):
             raise UsageError(f"encoding {self.encoding!r} is unknown; try utf-8, cp1252 or utf-16") from None
         self._check_dialect()
+        self._check_widths()
         if self.sheet is not None and not isinstance(self.sheet, str):
             raise UsageError(f"sheet must be a sheet's name, not {self.sheet!r}")
         for name, least in (("header_line", 0), ("header_rows", 1), ("footer_rows", 0)):
@@ -64,6 +70,19 @@ class ReadOptions:
             if getattr(self, name) > most:
                 raise UsageError(f"{name} can be at most {most:,}, not {getattr(self, name):,}")
 
+    def _check_widths(self) -> None:
+        if self.widths is None:
+            if self.format == "fixed":
+                raise UsageError(f"format 'fixed' needs {named('widths')}, as id=4,name=6")
+            return
+        widths = _parse_widths(self.widths) if isinstance(self.widths, str) else self.widths
+        if not isinstance(widths, Mapping) or not widths or not all(isinstance(name, str) for name in widths):
+            raise UsageError(f"widths must give each column's name and width, not {self.widths!r}")
+        for name, width in widths.items():
+            require_count(f"in widths, {name!r}", width)
+        object.__setattr__(self, "widths", dict(widths))
+        object.__setattr__(self, "format", self.format or "fixed")
+
     def _check_dialect(self) -> None:
         if isinstance(self.delimiter, str):
             object.__setattr__(self, "delimiter", _spelled_out(self.delimiter))
@@ -71,17 +90,18 @@ class ReadOptions:
             raise UsageError(f"escape must be 'backslash', 'apostrophe' or 'none', not {self.escape!r}")
         if self.escape == "apostrophe" and (self.header_line == 0 or self.footer_rows):
             raise UsageError("escape 'apostrophe' reads a file of rejects, which has a header and no footer")
-        if self.escape == "backslash" and "\\" in (self.delimiter, self.quote):
+        if self.escape == "backslash" and "\\" in f"{self.delimiter}{self.quote}":
             raise UsageError("a backslash cannot be both the escape and the delimiter or the quote")
-        if self.delimiter is not None and not _is_mark(self.delimiter):
+        if self.delimiter is not None and not _is_delimiter(self.delimiter):
             raise UsageError(
-                f"delimiter must be one ASCII character, 'tab' or 'ctrl-a', not {self.delimiter!r}"
+                f"delimiter must be one character, up to {_LONGEST_DELIMITER} marks such as '~|~', 'tab' or "
+                f"'ctrl-a', not {self.delimiter!r}"
             )
         quote = '"' if self.quote is None else self.quote
         if quote != "none" and not (_is_mark(quote) and quote not in " \t,;|"):
             raise UsageError(f"quote must be one ASCII quotation mark or 'none', not {self.quote!r}")
-        if self.delimiter == quote:
-            raise UsageError(f"delimiter and quote cannot both be {quote!r}")
+        if quote in (self.delimiter or ""):
+            raise UsageError(f"delimiter and quote cannot both have {quote!r}")
         if self.trim_spaces is not None and not isinstance(self.trim_spaces, bool):
             raise UsageError(f"trim_spaces must be True or False, not {self.trim_spaces!r}")
         if self.trim_spaces and self.delimiter == " ":
@@ -93,6 +113,25 @@ def _spelled_out(delimiter: str) -> str:
     if code := re.fullmatch(r"\\(?:x|u00)([0-7][0-9a-fA-F])|\\([01][0-7]{2})", delimiter):
         return chr(int(code[1], 16) if code[1] else int(code[2], 8))
     return {"tab": "\t", "\\t": "\t", "ctrl-a": "\x01", "^a": "\x01"}.get(delimiter.lower(), delimiter)
+
+
+def _parse_widths(text: str) -> dict[str, int]:
+    widths: dict[str, int] = {}
+    for column in text.split(","):
+        found = re.fullmatch(r"\s*(\S.*?)\s*=\s*([0-9]{1,9})\s*", column)
+        if not found or found[1] in widths:
+            raise UsageError(f"widths must name each column once, as id=4,name=6, not {text!r}")
+        widths[found[1]] = int(found[2])
+    return widths
+
+
+def _is_delimiter(value: object) -> bool:
+    """Several letters are more likely a name, such as "comma", that was meant to be understood."""
+    if not isinstance(value, str) or not 0 < len(value) <= _LONGEST_DELIMITER:
+        return False
+    if len(value) > 1 and any(map(str.isalnum, value)):
+        return False
+    return not re.search("[\r\n\0\ud800-\udfff]", value)
 
 
 def _is_mark(value: object) -> bool:

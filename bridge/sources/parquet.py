@@ -11,7 +11,7 @@ from bridge.core.rows import Rows
 from bridge.sources.arrow import BATCH_BYTES, BATCH_ROWS, typed_rows
 from bridge.sources.base import Source
 from bridge.sources.batches import empty_batch
-from bridge.sources.parquet_times import OldCalendar, int96_unit
+from bridge.sources.parquet_times import Int96Times, OldCalendar
 from bridge.sources.streams import check_unpacked_size
 
 
@@ -25,12 +25,13 @@ def _batches(file: IO[bytes], source: Source) -> Iterator[pa.RecordBatch]:
         metadata = pq.read_metadata(file)
         groups = map(metadata.row_group, range(metadata.num_row_groups))
         check_unpacked_size(source, sum(group.total_byte_size for group in groups))
+        int96 = Int96Times(file, metadata, source)
         parquet = pq.ParquetFile(
             file,
             buffer_size=2**16,
             pre_buffer=False,
             page_checksum_verification=True,
-            coerce_int96_timestamp_unit=int96_unit(file, metadata, source),
+            coerce_int96_timestamp_unit=int96.unit,
         )
         calendar = OldCalendar(metadata, source)
         yield empty_batch(parquet.schema_arrow)
@@ -40,7 +41,7 @@ def _batches(file: IO[bytes], source: Source) -> Iterator[pa.RecordBatch]:
             count += len(batch)
             fitting = BATCH_BYTES * len(batch) // max(batch.nbytes, 1)
             parquet.reader.set_batch_size(min(fitting + 1, count * 4, BATCH_ROWS))
-            yield calendar.rebased(batch)
+            yield calendar.rebased(int96.repaired(batch))
     except (pa.ArrowException, OSError, UnicodeDecodeError) as error:
         place = f" after row {count}" if count else ""
         raise source.refusal(

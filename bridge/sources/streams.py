@@ -3,29 +3,37 @@
 import contextlib
 import gzip
 import hashlib
+import importlib
 import io
+import re
 import shutil
 import tempfile
 from collections.abc import Callable, Sequence
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 import pyarrow as pa
 
 from bridge.core.errors import BridgeError
 from bridge.core.redact import describe
-from bridge.sources.base import Source, excerpt
-from bridge.sources.options import named, past
+from bridge.sources.base import Source
+from bridge.sources.locations import CutShort, Tally
+from bridge.sources.options import past
 
-if TYPE_CHECKING:
-    import zipfile
-
-COMPRESSIONS = {".gz": "gzip", ".gzip": "gzip", ".zst": "zstd", ".zstd": "zstd", ".zip": "zip"}
+COMPRESSIONS = {
+    ".gz": "gzip",
+    ".gzip": "gzip",
+    ".zst": "zstd",
+    ".zstd": "zstd",
+    ".bz2": "bzip2",
+    ".xz": "xz",
+}
 # Servers also put such things as "utf-8" there, which mean nothing.
 _CONTENT_ENCODINGS = {"gzip": "gzip", "x-gzip": "gzip", "deflate": "deflate", "br": "brotli", "zstd": "zstd"}
 _SIGNATURES = {
-    "gzip": (b"\x1f\x8b",),
-    "zstd": (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18"),  # a frame, or the index that pzstd puts first
-    "zip": (b"PK\x03\x04", b"PK\x05\x06"),
+    "gzip": re.compile(rb"\x1f\x8b"),
+    "zstd": re.compile(rb"\x28\xb5\x2f\xfd|\x50\x2a\x4d\x18"),  # a frame, or the index that pzstd puts first
+    "bzip2": re.compile(rb"BZh[1-9](?:1AY&SY|\x17rE8P\x90)"),  # a block, or the end of an empty file
+    "xz": re.compile(rb"\xfd7zXZ\0"),
 }
 
 
@@ -39,13 +47,13 @@ class Stream(io.RawIOBase):
         failure: str,
         explain: Callable[[BaseException], str] = describe,
         *,
-        unpacked: bool = False,
+        tally: Tally | None = None,  # if `inner` unpacks
     ) -> None:
         self._inner = inner
         self._source = source
         self._failure = failure
         self._explain = explain
-        self._unpacked = unpacked
+        self._tally = tally
         self._ahead = b""
         self._count = 0
         self.hash: Any = None
@@ -77,14 +85,18 @@ class Stream(io.RawIOBase):
                 raise
             except Exception as error:  # each file system and decompressor has errors of its own
                 cause = f"{self._failure} after {self._count:,} bytes: {self._explain(error)}"
-                raise self._source.refusal(cause) from None
+                refusal = self._source.refusal(cause)
+                if self._tally:  # what is unpacked fails the same way each time
+                    raise refusal from None
+                raise CutShort(str(refusal)) from None
             if not part:
                 break
             parts.append(part)
             size -= len(part)
             self._count += len(part)
-            if self._unpacked:
-                check_unpacked_size(self._source, self._count)
+            if self._tally:
+                self._tally.size += len(part)
+                check_unpacked_size(self._source, self._tally.size)
         return b"".join(parts)
 
     def rewindable(self, stack: contextlib.ExitStack) -> IO[bytes]:
@@ -108,11 +120,8 @@ def check_unpacked_size(source: Source, size: int) -> None:
 
 
 def compression_of(stream: Stream) -> str | None:
-    start = stream.peek(4)
-    return next(
-        (name for name, signatures in _SIGNATURES.items() if start in signatures or start[:2] in signatures),
-        None,
-    )
+    start = stream.peek(10)
+    return next((name for name, signature in _SIGNATURES.items() if signature.match(start)), None)
 
 
 def decode(stream: Stream, encodings: Sequence[str], source: Source, stack: contextlib.ExitStack) -> Stream:
@@ -120,54 +129,21 @@ def decode(stream: Stream, encodings: Sequence[str], source: Source, stack: cont
     for compression in filter(None, map(_CONTENT_ENCODINGS.get, reversed(encodings))):
         if not stream.peek(1):
             raise source.refusal(f"the {compression} archive is cut short at its first byte")
-        stream, _ = unpack(stream, compression, source, stack)
+        stream = decompress(stream, compression, source, stack, Tally())
     return stream
 
 
-def unpack(
-    stream: Stream, compression: str, source: Source, stack: contextlib.ExitStack
-) -> tuple[Stream, str | None]:
-    """The content, and its own file name where the archive has one."""
+def decompress(
+    stream: Stream, compression: str, source: Source, stack: contextlib.ExitStack, tally: Tally
+) -> Stream:
     inner: Any
-    filename = None
     if compression == "gzip":
         inner = gzip.GzipFile(fileobj=stream, mode="rb")
-    elif compression != "zip":
+    elif compression in ("bzip2", "xz"):
+        # Python can be built without these modules.
+        inner = importlib.import_module("bz2" if compression == "bzip2" else "lzma").open(stream)
+    else:
         codec = "gzip" if compression == "deflate" else compression  # Arrow's gzip reads both
         inner = pa.CompressedInputStream(pa.PythonFile(stream, "r"), codec)
-    else:
-        archive = stack.enter_context(open_zip(stream.rewindable(stack), source))
-        member = _only_member(archive, source)
-        check_unpacked_size(source, member.file_size)
-        try:
-            inner, filename = archive.open(member), member.filename
-        except Exception as error:
-            cause = "it needs a password; unpack it first" if member.flag_bits & 1 else describe(error)
-            raise source.refusal(f"{excerpt(member.filename)} cannot be unpacked: {cause}") from None
     failure = f"the {compression} archive is cut short or damaged"
-    return Stream(stack.enter_context(inner), source, failure, unpacked=True), filename
-
-
-def open_zip(file: IO[bytes], source: Source) -> "zipfile.ZipFile":
-    import zipfile
-
-    try:
-        return zipfile.ZipFile(file)
-    except (zipfile.BadZipFile, OSError, ValueError, NotImplementedError):
-        size = file.seek(0, io.SEEK_END)
-        raise source.refusal(f"it is cut short or damaged: its {size:,} bytes end in no zip index") from None
-
-
-def _only_member(archive: "zipfile.ZipFile", source: Source) -> "zipfile.ZipInfo":
-    members = [
-        member
-        for member in archive.infolist()
-        if not member.filename.endswith(("/", ".DS_Store")) and not member.filename.startswith("__MACOSX/")
-    ]
-    names = [member.filename for member in members]
-    if "xl/workbook.xml" in names:
-        raise source.refusal(f"this is an Excel workbook; set {named('format')} to xlsx")
-    if len(members) != 1:
-        listed = f" ({', '.join(map(excerpt, names[:3]))}{', ...' * (len(names) > 3)})" if names else ""
-        raise source.refusal(f"a zip must hold one file, and this holds {len(names)}{listed}")
-    return members[0]
+    return Stream(stack.enter_context(inner), source, failure, tally=tally)

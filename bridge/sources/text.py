@@ -3,6 +3,8 @@
 import array
 import codecs
 import contextlib
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import pyarrow as pa
@@ -13,6 +15,9 @@ from bridge.sources.options import named, past
 from bridge.sources.streams import Stream
 
 BLOCK_BYTES = 2**21
+# Ctrl-Z, with which DOS ends a file: on a line of its own, or as the very last bytes.
+_END_MARK = re.compile(rb"(?:(?<![^\r\n])\x1a++[\r\n]*+|\x1a++)\Z")
+_END_MARK_BYTES = 1024
 
 
 def count_lines(data: bytes, start: int = 0, end: int | None = None) -> int:
@@ -29,6 +34,18 @@ def after_last_line(data: bytes, start: int, end: int) -> int:
         end -= 1
     feed = data.rfind(b"\n", start, end)
     return max(feed + 1, data.rfind(b"\r", max(feed, start), end) + 1, start)
+
+
+def encoding_of(source: Source) -> str:
+    return codecs.lookup(source.options.encoding).name.removesuffix("-sig")
+
+
+def undecodable(source: Source, what: str, line: int) -> SourceError:
+    return source.refusal(
+        f"{what} is not {encoding_of(source)} text; set {named('encoding')} to the file's own, "
+        "such as cp1252, utf-16 or utf-16-le",
+        line,
+    )
 
 
 @dataclass
@@ -49,7 +66,7 @@ class Text(Cursor):
         self._stream = stream
         self._source = source
         self._begun = self._ended = False
-        self._encoding = codecs.lookup(source.options.encoding).name.removesuffix("-sig")
+        self._encoding = encoding_of(source)
         self._decoder = None if self._encoding == "utf-8" else codecs.getincrementaldecoder(self._encoding)()
         source.decisions["encoding"] = self._encoding
 
@@ -58,7 +75,7 @@ class Text(Cursor):
         if self._ended:
             return False
         if len(self.data) - self.start > self._source.options.max_row_bytes + len(b"\r\n"):
-            raise self.too_long(self.line, advice)
+            raise self._too_long(self.line, advice)
         self._read()
         return True
 
@@ -70,7 +87,21 @@ class Text(Cursor):
             self.start : after_last_line(self.data, self.start, min(self.start + size, self.end))
         ]
 
-    def too_long(self, line: int, advice: str = "") -> SourceError:
+    def lines(self) -> Iterator[tuple[list[bytes], range]]:
+        """Takes all the lines, a block at a time, with their numbers."""
+        limit = self._source.options.max_row_bytes
+        while self.start < self.end or self.extend():
+            lines = self.data[self.start : self.end].splitlines()
+            numbers = range(self.line, self.line + len(lines))
+            if self.end - self.start > limit:
+                for number, line in zip(numbers, lines, strict=True):
+                    if len(line) > limit:
+                        raise self._too_long(number)
+            self.start, self.line = self.end, numbers.stop
+            if lines:
+                yield lines, numbers
+
+    def _too_long(self, line: int, advice: str = "") -> SourceError:
         cause = f"this row's bytes are {past(self._source.options, 'max_row_bytes')}{advice}"
         return self._source.refusal(cause, line)
 
@@ -82,11 +113,18 @@ class Text(Cursor):
         data = held + self._to_utf8(block, held)
         if not self._begun and not codecs.BOM_UTF8[:2].startswith(data):
             data, self._begun = data.removeprefix(codecs.BOM_UTF8), True
+        end_mark = _END_MARK.search(data, max(len(data) - _END_MARK_BYTES, 0))
+        if end_mark and self._ended:
+            data = data[: end_mark.start()]
+            self._source.decisions["ctrl_z"] = "left out"
         if self._ended and data and not data.endswith((b"\n", b"\r")):
             data += b"\n"
-        # A CR at the very end may be half of a CRLF.
-        undecided = not self._ended and data.endswith(b"\r")
-        self.data, self.start, self.end = data, 0, after_last_line(data, 0, len(data) - undecided)
+        decided = len(data)
+        if end_mark and not self._ended:
+            decided = end_mark.start()
+        elif data.endswith(b"\r") and not self._ended:  # it may be half of a CRLF
+            decided -= 1
+        self.data, self.start, self.end = data, 0, after_last_line(data, 0, decided)
         self._check(checked)
 
     def _to_utf8(self, block: bytes, held: bytes) -> bytes:
@@ -120,8 +158,4 @@ class Text(Cursor):
                 raise self._undecodable(self.data[: error.start], what) from None
 
     def _undecodable(self, before: bytes, what: str) -> SourceError:
-        return self._source.refusal(
-            f"{what} is not {self._encoding} text; set {named('encoding')} to the file's own, "
-            "such as cp1252, utf-16 or utf-16-le",
-            self.line + count_lines(before),
-        )
+        return undecodable(self._source, what, self.line + count_lines(before))

@@ -13,9 +13,12 @@ from bridge.core import functions
 from bridge.core.errors import BridgeError, UsageError
 from bridge.core.tickets import Ticket
 from bridge.destinations.kinds import destination_of
-from bridge.ledger import lifecycle, presence
+from bridge.imports.entries import UNDONE
+from bridge.imports.questions import UndoRequest
+from bridge.imports.rules import decide
+from bridge.imports.verdicts import Undo
+from bridge.ledger import history, lifecycle, presence
 from bridge.ledger.ledger import Ledger
-from bridge.ledger.verdicts import UNDONE
 from bridge.web.records import Record
 from bridge.web.visitor import Visitor
 
@@ -46,10 +49,14 @@ def resume(visitor: Visitor, record: Record, max_rejects: str) -> None:
             visitor.ledger, record.id, backend, {"max_rejects": max_rejects} if max_rejects else {}
         )
         visitor.audit("resume_import", record, max_rejects=max_rejects)
-        try:
-            Dispatcher(visitor.ledger, backend).dispatch(record.id)
-        except BridgeError as error:  # such as a visitor who may not trigger the chunk DAG itself
-            log.warning("import %s is resumed, and left for healing to send: %s", record.id, error)
+        send_tickets(visitor.ledger, backend, record.id)
+
+
+def send_tickets(ledger: Ledger, backend: Backend, import_id: str) -> None:
+    try:
+        Dispatcher(ledger, backend).dispatch(import_id)
+    except BridgeError as error:  # such as a visitor who may not trigger the chunk DAG itself
+        log.warning("import %s is left for healing to send: %s", import_id, error)
 
 
 def cancel(visitor: Visitor, record: Record) -> None:
@@ -62,9 +69,9 @@ def cancel(visitor: Visitor, record: Record) -> None:
 
 def can_undo(ledger: Ledger, record: Record) -> bool:
     """As far as its own record tells. Whether a later import is in the way takes a look at the table."""
-    if not record.row.landed or record.removed or record.row.pruned or record.state == "running":
-        return False
-    return destination_of(ledger.job(record.id)).has_lineage
+    with ledger.database.transaction(reading=True) as connection:
+        entry = history.entry_of(connection, record.id)
+    return entry is not None and isinstance(decide([entry], UndoRequest(entry)), Undo)
 
 
 def undo(visitor: Visitor, record: Record) -> None:

@@ -9,7 +9,7 @@ from fastapi.responses import FileResponse
 from starlette.exceptions import HTTPException as AnyHTTPException
 
 from bridge.core.errors import BridgeError, UsageError
-from bridge.web import import_pages, list_pages
+from bridge.web import feed_pages, import_pages, list_pages, upload_pages
 from bridge.web.pages import render, templates
 
 _STATIC = Path(__file__).parent / "static"
@@ -20,11 +20,12 @@ def add_pages(
 ) -> FastAPI:
     """`admit` is the dependency that makes the `Visitor`. The templates of `package` come before ours."""
     app.state.templates = templates(title, package)
-    # The page that asks for a login has a style too.
+    # The page that asks for a login has a style too, and a link that needs the script.
     app.get("/static/pages.css")(lambda: _static("pages.css"))
+    app.get("/static/pages.js")(lambda: _static("pages.js"))
     guarded = APIRouter(dependencies=[Depends(admit)])
     guarded.get("/static/{name}")(_static)
-    for router in (list_pages.router, import_pages.router, *routers):
+    for router in (feed_pages.router, list_pages.router, import_pages.router, upload_pages.router, *routers):
         guarded.include_router(router)
     app.include_router(guarded)
     for kind in (AnyHTTPException, RequestValidationError, BridgeError):

@@ -1,16 +1,17 @@
-"""A table's imports by day or slice, and the days that are missing."""
+"""The rows that a table holds of each day or slice, going by its history, and the days that are missing."""
 
-import contextlib
 import itertools
-import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, timedelta
 
-from bridge.web.records import Record
+from bridge.imports.entries import LOST, UNDONE
+from bridge.web.places import Place
+from bridge.web.records import REPLACED, Record
 
-_DATE = re.compile(r"(?<!\d)((?:19|20)\d\d)([-_]?)(\d\d)\2(\d\d)(?!\d)")
+LACKING = ("missing", "partial")
+
 _WEEK = 7
 
 
@@ -21,84 +22,98 @@ class Part:
     day: date | None
     slice: str = ""  # without its day
     records: list[Record] = field(default_factory=list)
+    rows: int = 0
     last_day: date | None = None  # of a run of days
     days: int = 1
 
     @property
-    def standing(self) -> list[Record]:
-        """A replace of the slice also took out what plain appends had put there, which their records lack."""
-        found = []
-        for record in self.records:
-            if not record.removed:
-                found.append(record)
-                if record.row.mode == "replace" and record.row.landed:
-                    break
-        return found
-
-    @property
-    def rows(self) -> int:
-        return sum(record.rows_landed for record in self.standing)
-
-    @property
     def state(self) -> str:
-        states = {record.state for record in self.standing}
+        current = [record for record in self.records if not (record.removed or record.replaced_nothing)]
+        states = {record.state for record in current}
         if states & {"staging", "running"}:
             return "running"
-        if "succeeded" in states:
-            return "loaded"
-        if self.rows:
+        if "succeeded" not in states and any(record.rows_landed for record in current):
             return "partial"
-        return "replaced" if any(record.removed == "replaced" for record in self.records[:1]) else "missing"
+        if self.rows:
+            return "loaded"
+        if "succeeded" in states or any(record.replaced_nothing for record in self.records):
+            return "empty"
+        if self.records and self.records[0].removed == REPLACED:
+            return REPLACED
+        return "missing"
 
 
-def parts_of(records: Sequence[Record], today: date, known_since: date = date.min) -> list[Part]:
-    """The latest day first, and slices with no day last. Before `known_since`, `records` may have gaps."""
-    # A refused source has no slice on record, so it goes with the next import of its name.
-    found: dict[tuple[date | None, str], list[Record]] = defaultdict(list)
-    slices: dict[str, tuple[date | None, str]] = {}
+def parts_of(records: Sequence[Record], places: Mapping[str, Place]) -> list[Part]:
+    """`records` are newest first. Those that a later slice has replaced are marked so."""
+    by_position = sorted(records, key=lambda record: record.row.position or 0)
+    _mark_replaced(by_position, places)
+    parts = {place: Part(place.day, place.slice) for place in places.values()}
     for record in records:
-        place = place_of(record)
-        if record.row.slice:
-            slices[record.report.source] = place
-        found[slices.get(record.report.source, place) if record.refused else place].append(record)
-    parts = [Part(day, others, own) for (day, others), own in found.items()]
-    days: dict[str, list[date]] = defaultdict(list)
-    for part in parts:
-        if part.day:
-            days[part.slice].append(part.day)
-    if len(days) > 1:  # the days with no slice are then no feed of their own
-        days.pop("", None)
-    for others, own_days in days.items():
-        parts += _gaps(sorted(own_days), others, today, known_since)
+        parts[places[record.id]].records.append(record)
+    has_rows_of_no_day = False
+    for record in by_position:
+        place = places[record.id]
+        part = parts[place]
+        if record.is_in_table:
+            part.rows = _rows_after(record, part.rows)
+            has_rows_of_no_day |= place == Place(None)
+        elif record.removed == UNDONE and record.effect.clears and has_rows_of_no_day:
+            part.rows = part.rows or record.row.rows_deleted  # it found those in its slice, and put them back
+    return in_order(list(parts.values()))
+
+
+def _rows_after(record: Record, rows_before: int) -> int:
+    if record.effect.clears:
+        return record.rows_landed
+    if record.effect.overwrites and rows_before:
+        return max(int(rows_before + record.row.rows_inserted - record.row.rows_deleted), 0)
+    return rows_before + record.rows_landed
+
+
+def _mark_replaced(by_position: Sequence[Record], places: Mapping[str, Place]) -> None:
+    """A replace of a slice also takes out what appends had put there, which the history does not note."""
+    cleared: dict[date | None, list[Place]] = defaultdict(list)
+    for record in reversed(by_position):
+        place = places[record.id]
+        later = [*cleared[place.day], *cleared[None]]
+        if record.is_in_table and any(each.others <= place.others for each in later):
+            record.removed = REPLACED
+        took_effect = record.row.landed and record.removed not in (UNDONE, LOST)
+        if took_effect and record.effect.clears and record.row.slice:
+            cleared[place.day].append(place)
+
+
+def in_order(parts: list[Part]) -> list[Part]:
+    """The latest day first, and slices with no day last."""
     return sorted(parts, key=lambda part: (-(part.day or date.min).toordinal(), part.slice))
 
 
-def place_of(record: Record) -> tuple[date | None, str]:
-    """Its day, and the rest of its slice."""
-    where = dict(record.row.slice or {})
-    if where:
-        column = next((column for column, value in where.items() if _date_in(value)), None)
-        day = _date_in(where.pop(column)) if column else None
-        return day, ", ".join(f"{column}={value}" for column, value in where.items())
-    hints = (record.row.idempotency_key, record.report.params.get("day"), record.report.source)
-    began = datetime.fromtimestamp(record.row.created_at, UTC).date()
-    return next(filter(None, map(_date_in, hints)), began), ""
-
-
-def _date_in(text: object) -> date | None:
-    """The last one, so that a file's name goes before its folder's."""
-    for year, _, month, day in reversed(_DATE.findall(str(text))):
-        with contextlib.suppress(ValueError):
-            return date(int(year), int(month), int(day))
-    return None
+def gaps_in(places: Mapping[str, Place], today: date, known_since: date = date.min) -> list[Part]:
+    """The days that a daily or weekly rhythm lacks. Before `known_since`, `places` may be incomplete."""
+    days: dict[str, set[date]] = defaultdict(set)
+    stated = set()
+    for place in places.values():
+        if place.day:
+            days[place.slice].add(place.day)
+        if place.is_stated:
+            stated.add(place.slice)
+    if len(days) > 1:  # the days with no slice are then no feed of their own
+        days.pop("", None)
+    gaps = []
+    for others, own_days in days.items():
+        # A single import that names no day may be all that the table was ever to get.
+        if len(own_days) > 1 or others in stated:
+            gaps += _gaps(sorted(own_days), others, today, known_since)
+    return gaps
 
 
 def _gaps(days: Sequence[date], others: str, today: date, known_since: date) -> list[Part]:
-    """Of a daily or a weekly feed. Today's file may be yet to come."""
+    """Today's file may be yet to come."""
     apart = [(later - earlier).days for earlier, later in itertools.pairwise(days)]
-    if not apart or min(apart) > _WEEK or (min(apart) == _WEEK and any(gap % _WEEK for gap in apart)):
+    least = min(apart, default=1)
+    if least > _WEEK or (least == _WEEK and any(gap % _WEEK for gap in apart)):
         return []
-    step = timedelta(_WEEK if min(apart) == _WEEK else 1)
+    step = timedelta(_WEEK if least == _WEEK else 1)
     gaps = []
     for earlier, later in itertools.pairwise([*days, today]):
         count = (min(later, today) - timedelta(1) - earlier) // step

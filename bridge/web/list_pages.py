@@ -1,6 +1,5 @@
 """What spans many imports: the list, a table's history, and the metrics."""
 
-from datetime import UTC, date, datetime
 from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query, Response
@@ -8,9 +7,10 @@ from fastapi import APIRouter, HTTPException, Query, Response
 from bridge.core.report import SHOWN_STATES
 from bridge.core.times import read_moment
 from bridge.ledger import listings
-from bridge.web import days, metrics
+from bridge.web import metrics
 from bridge.web.pages import in_thread, render
-from bridge.web.records import Record, page_of
+from bridge.web.records import note_emptied, page_of
+from bridge.web.tables import TableView
 from bridge.web.visitor import Right, VisitorDep
 
 router = APIRouter()
@@ -18,11 +18,9 @@ router = APIRouter()
 Text = Annotated[str, Query(max_length=255)]
 
 _DAY_SECONDS = 86400
-_MOST_IN_HISTORY = 500
 _MOST_BARS = 60
 
 
-@router.get("/")
 @router.get("/imports")
 @in_thread
 def list_imports(
@@ -36,8 +34,10 @@ def list_imports(
 ) -> Response:
     start = read_moment("since", since) if since else 0
     end = read_moment("until", until) + _DAY_SECONDS * _is_date(until) if until else 0
-    wanted = listings.Filter(table.strip(), state, search.strip(), start, before or end)
+    tables = listings.names_of_table(visitor.ledger, table.strip()) if table.strip() else None
+    wanted = listings.Filter(tables, state, search.strip(), start, before or end)
     imports, older = page_of(visitor.ledger, visitor.may_see, wanted)
+    note_emptied(visitor.ledger, imports)
     return render(
         visitor.request,
         "imports.html",
@@ -57,26 +57,10 @@ def _is_date(text: str) -> bool:
 @router.get("/tables/{table:path}")
 @in_thread
 def show_table(visitor: VisitorDep, table: str) -> Response:
-    rows = listings.newest(visitor.ledger, _MOST_IN_HISTORY, listings.Filter(table)) if table else []
-    records = list(filter(visitor.may_see, map(Record, rows)))
-    if not records:
+    view = TableView(visitor, listings.names_of_table(visitor.ledger, table))
+    if not view.records:
         raise HTTPException(404, f"There is no import into {table} that you may see.")
-    is_cut = len(rows) == _MOST_IN_HISTORY
-    parts = days.parts_of(records, _day(rows[0].now), _day(rows[-1].created_at) if is_cut else date.min)
-    return render(
-        visitor.request,
-        "table.html",
-        table=table,
-        records=records,
-        parts=parts,
-        is_cut=is_cut,
-        bars=records[:_MOST_BARS][::-1],
-        place_of=days.place_of,
-    )
-
-
-def _day(seconds: float) -> date:
-    return datetime.fromtimestamp(seconds, UTC).date()
+    return render(visitor.request, "table.html", table=table, view=view, bars=view.records[:_MOST_BARS][::-1])
 
 
 @router.get("/metrics")

@@ -92,7 +92,7 @@ def templates(title: str, package: str | None) -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals.update(host_title=title)
+    environment.globals.update(host_title=title, can_log_out=False)
     environment.filters.update(
         number="{:,}".format,
         counted=counted,

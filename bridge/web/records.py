@@ -1,15 +1,18 @@
 """Imports as the pages show them."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 
+from bridge.coordination.emptiness import was_emptied
 from bridge.core.limits import Limits
-from bridge.ledger import listings, queries
+from bridge.imports.entries import EMPTIED, GONE
+from bridge.ledger import history, listings, queries
 from bridge.ledger.ledger import Ledger
 from bridge.ledger.schema import Row
-from bridge.ledger.verdicts import GONE
 
 PAGE_SIZE = 50
+REPLACED = "replaced"
+
 _MOST_SCANNED = 1000
 _UNDER_WAY = ("staging", "running")
 
@@ -21,6 +24,10 @@ class Record:
         self.id = report.id
         self.state: str = "stalled" if report.stalled and report.state in _UNDER_WAY else report.state
         self.origin: dict[str, str] = row.origin or {}
+        self.effect = history.effect_of(row.mode)
+        self.removed: str | None = row.removed_by  # why its rows are gone, in a word
+        if self.removed is not None and self.removed not in GONE:
+            self.removed = REPLACED
 
     @property
     def file_name(self) -> str:
@@ -42,13 +49,23 @@ class Record:
 
     @property
     def rows_landed(self) -> int:
-        return 0 if self.row.needs_publish and not self.row.published else self.report.rows_done
+        return int(self.row.rows_landed)
 
     @property
-    def removed(self) -> str | None:
-        """Why its rows are gone, in a word."""
-        by: str | None = self.row.removed_by
-        return by if by is None or by in GONE else "replaced"
+    def is_in_table(self) -> bool:
+        return bool(self.row.landed) and not self.removed
+
+    @property
+    def replaced_nothing(self) -> bool:
+        """It was to replace rows, and left them alone because it had no good row."""
+        return self.state == "succeeded" and self.effect.clears and not self.row.landed
+
+    @property
+    def outcome(self) -> str:
+        """Its state, for a badge."""
+        if self.replaced_nothing:
+            return "nothing loaded"
+        return self.state
 
     @property
     def refused(self) -> bool:
@@ -73,6 +90,27 @@ class Record:
 
 def find(ledger: Ledger, import_id: str) -> Record | None:
     return next(map(Record, listings.by_id(ledger, import_id)), None)
+
+
+def note_emptied(ledger: Ledger, records: Iterable[Record]) -> None:
+    """Mark those whose table someone has emptied since the last run."""
+    is_emptied: dict[str, bool] = {}
+    for record in records:
+        if not (record.is_in_table and record.rows_landed):
+            continue
+        key = record.row.destination_key
+        if key not in is_emptied:
+            is_emptied[key] = was_emptied(ledger, record.id)
+        if is_emptied[key]:
+            record.removed = EMPTIED
+
+
+def last_success(ledger: Ledger, tables: Collection[str]) -> Record | None:
+    """The latest import into any of `tables` that succeeded, and whose rows are still there."""
+    for row in listings.successes(ledger, listings.into(tables), 1):
+        if not was_emptied(ledger, row.id):
+            return Record(row)
+    return None
 
 
 def page_of(

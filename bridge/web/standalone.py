@@ -37,6 +37,7 @@ def create_app(*, may_change: Callable[[Request], bool] | None = None, **setting
 def create_gated_app(settings: Settings, gate: Gate) -> FastAPI:
     app = _app(settings, gate.may_change, gate.public_hosts)
     app.include_router(gate.router)
+    app.state.templates.globals.update(can_log_out=gate.has_tokens)
     return app
 
 
@@ -83,6 +84,7 @@ class _Visitor(Visitor):
         root = f"{airflow.scheme}://{airflow.netloc.rpartition('@')[2]}{airflow.path}"
         return address(root, "dags", dag_id, "runs", run_id)
 
-    def audit(self, event: str, record: Record, **details: object) -> None:
+    def audit(self, event: str, record: Record | None, **details: object) -> None:
         caller = self.request.client.host if self.request.client else "unknown"
-        log.info("import %s: %s from %s %s", record.id, event, caller, details or "")
+        subject = f"import {record.id}" if record else "a feed"
+        log.info("%s: %s from %s %s", subject, event, caller, details or "")

@@ -36,6 +36,11 @@ class Gate:
         self._names = {_without_port(name.lower()) for name in (*own, *public_hosts)}
         self.router = APIRouter()
         self.router.post("/login")(self._log_in)
+        self.router.post("/logout")(self._log_out)
+
+    @property
+    def has_tokens(self) -> bool:
+        return bool(self._tokens)
 
     def may_change(self, request: Request) -> bool:
         """Raises for whoever may not even look."""
@@ -57,6 +62,13 @@ class Gate:
         response = RedirectResponse(then if is_ours else home, 303)
         secure = request.url.scheme == "https"
         response.set_cookie(_cookie_name(request), proof, path=home, httponly=True, secure=secure)
+        return response
+
+    async def _log_out(self, request: Request) -> Response:
+        self._require_own_name(request)
+        require_own_site(request, self.public_hosts)
+        response = RedirectResponse(url(request), 303)
+        response.delete_cookie(_cookie_name(request), path=url(request))
         return response
 
     def _rights(self, proof: str, refusal: str) -> bool:

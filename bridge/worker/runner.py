@@ -13,20 +13,21 @@ import sqlalchemy as sa
 from bridge.coordination.backend import Backend
 from bridge.coordination.dispatching import Dispatcher
 from bridge.coordination.pruning import drop_staged
-from bridge.core import django_project, logs, watch
+from bridge.coordination.unused_tables import drop_unused_table
+from bridge.core import django_project, logs, telemetry, watch
 from bridge.core.errors import BridgeError, ServiceError
 from bridge.core.handler_errors import AbortImport, PermanentError, RetryLater
-from bridge.core.redact import describe, redact
+from bridge.core.interruptions import Blocked, CheckFailed, Disturbed, Fenced, Unavailable
+from bridge.core.redact import describe, redact, summarize
 from bridge.core.report import Reject
 from bridge.core.settings import Settings
 from bridge.core.tickets import Ticket
 from bridge.database.transaction import ChunkTransaction
-from bridge.destinations.base import Blocked, Disturbed, Unavailable
-from bridge.destinations.target.receipts import Fenced
-from bridge.ledger import attempts, completion, lifecycle, queries, shortcuts, tickets
+from bridge.destinations.each_row import RowsPostponed
+from bridge.ledger import attempts, completion, lifecycle, queries, tickets
 from bridge.ledger.attempts import Claim
 from bridge.ledger.ledger import Ledger, UnknownImport
-from bridge.ledger.record import ImportRecord, label
+from bridge.ledger.record import POSTPONED, ROWS_LEFT, ImportRecord, label
 from bridge.worker import forks
 from bridge.worker.work import TooManyRejects, Work
 
@@ -83,6 +84,7 @@ class Runner:
             watch.exit_with_parent()
             self._disposable = True
             self.run(ticket)
+            telemetry.flush()
 
         child = multiprocessing.get_context("fork").Process(target=work)
         self._dispatcher.backend.close()  # its connections must not be shared
@@ -118,6 +120,8 @@ class Runner:
                 is_failure = not in_doubt or self._dispatcher.settle(record, claim)
                 record_end = self._record_failure if is_failure else self._leave_to_receipt
                 following = record_end(record, claim, error)
+        if not (record.has_landed or following):
+            drop_unused_table(self._ledger, record.id)
         # Closing steps run here and now. Should this process die first, their tickets count as lost.
         self._send([ticket for ticket in following if ticket.chunk >= 0])
         for step in following:
@@ -126,14 +130,6 @@ class Runner:
 
     def _claim(self, ticket: Ticket, number: int) -> tuple[ImportRecord, Claim | None, list[Ticket]]:
         """Also the tickets that this claim lets go."""
-        known, ahead = self._works.get(ticket.import_id), self._dispatcher.backend.tickets_ahead
-        if known and (taken := shortcuts.claim(self._ledger.database, known.record, ticket, number, ahead)):
-            quick, room = taken
-            issued = shortcuts.issue(self._ledger.database, known.record, room) if room > 0 else []
-            if issued is not None:
-                return known.record, quick, issued
-            with self._ledger.locked(ticket.import_id) as (connection, record):
-                return record, quick, self._dispatcher.issue(connection, record)
         with self._explained(ticket), self._ledger.locked(ticket.import_id) as (connection, record):
             if not self._dispatcher.serves(record):
                 log.warning("import %s now runs on %s %s", record.id, record.backend, record.route)
@@ -142,21 +138,19 @@ class Runner:
             return record, claim, self._dispatcher.issue(connection, record) if claim else []
 
     def _attempt(self, record: ImportRecord, claim: Claim, transaction: ChunkTransaction) -> list[Ticket]:
-        work, database = self._work(record), self._ledger.database
-        with transaction:
+        work = self._work(record)
+        with contextlib.ExitStack() as tracing, transaction:
             with (
                 django_project.old_connections_closed(),
                 watch.time_limit(record.time_limit(claim.number), may_exit=self._disposable),
             ):
+                work.import_handler()  # its module may be what sets tracing up
+                tracing.enter_context(telemetry.span("bridge.attempt", _about(claim), work.job.trace))
                 outcome = work.do(record, claim, transaction)
             connection = transaction.connection()
-            following = []
-            if not shortcuts.finish(
-                database, connection, record, claim, outcome, async_commit=work.async_commit
-            ):
-                record = self._lock_after(outcome.rejects, connection, claim, transaction.seconds_open)
-                attempts.finish(connection, record, claim, outcome)
-                following = self._issue_after(connection, record)
+            record = self._lock_after(outcome.rejects, connection, claim, transaction.seconds_open)
+            attempts.finish(connection, record, claim, outcome)
+            following = self._issue_after(connection, record)
             transaction.commit()
         if record.state == "succeeded":
             with _logged_only("staged data was left for `fanout prune`"):
@@ -172,19 +166,20 @@ class Runner:
 
     def _record_failure(self, record: ImportRecord, claim: Claim, error: BaseException) -> list[Ticket]:
         text = _account_of(error)
-        level = logging.WARNING if isinstance(error, Blocked | RetryLater) else logging.ERROR
-        log.log(level, "import %s, %s, attempt %d: %s", record.id, label(claim.number), claim.attempt, text)
+        _report(claim, error, text)
         rejects = error.rejects if isinstance(error, TooManyRejects) else ()
         with contextlib.suppress(attempts.Superseded), self._ledger.database.transaction() as connection:
             # A statement that was interrupted may still be running in the server.
             self._ledger.database.dialect.evict(connection, claim.token)
             record = self._lock_after(rejects, connection, claim, 0)
+            claim = attempts.recounted(connection, claim)
             if isinstance(error, Blocked):
                 attempts.give_back(connection, claim)
                 lifecycle.wait_for(connection, record, str(error))
                 completion.advance(connection, record)
             elif isinstance(error, RetryLater):
-                attempts.postpone(connection, record, claim, error.seconds)
+                why = ROWS_LEFT if isinstance(error, RowsPostponed) else POSTPONED
+                attempts.postpone(connection, record, claim, error.seconds, why)
             else:
                 if isinstance(error, Disturbed):
                     lifecycle.stop_disturbed(connection, record, str(error))
@@ -193,7 +188,7 @@ class Runner:
                 elif isinstance(error, AbortImport) and record.state == "running":
                     cause = f"{label(claim.number)} aborted the import: {text.splitlines()[0]}"
                     completion.stop(connection, record, "failed", cause)
-                final = isinstance(error, PermanentError | AbortImport)
+                final = isinstance(error, PermanentError | AbortImport | CheckFailed)
                 attempts.fail(connection, record, claim, text, len(rejects), final=final)
             return self._issue_after(connection, record)
         return []
@@ -209,16 +204,15 @@ class Runner:
             self._ledger.database.is_sqlite
             and (seconds := time.monotonic() - began) > record.lease_seconds / 4
         ):
-            attempts.excuse_waiting(connection, seconds)
+            attempts.extend_all_leases(connection, seconds)
             return self._ledger.lock(connection, claim.import_id)
         return record
 
     def _issue_after(self, connection: sa.Connection, record: ImportRecord) -> list[Ticket]:
         if record.state != "running" or record.chunks_done == record.chunks:
             return tickets.issue(connection, record, ahead=1) if self._dispatcher.serves(record) else []
-        # Claims keep the window full, unless a cap or the check holds tickets back until its end.
-        were_held_back = record.limits.max_in_flight or not record.chunks_done
-        return self._dispatcher.issue(connection, record) if were_held_back else []
+        # Claims keep the window full, unless a cap holds tickets back until a chunk's end.
+        return self._dispatcher.issue(connection, record) if record.limits.max_in_flight else []
 
     def _renewer(self, record: ImportRecord, claim: Claim) -> Callable[[], None]:
         deadline = time.monotonic() + (record.time_limit(claim.number) or float("inf"))
@@ -260,6 +254,21 @@ def _logged_only(consequence: str) -> Iterator[None]:
         log.warning("%s: %s", consequence, error)
 
 
+def _about(claim: Claim) -> telemetry.About:
+    return {"import_id": claim.import_id, "chunk": claim.number, "attempt": claim.attempt}
+
+
+def _report(claim: Claim, error: BaseException, account: str) -> None:
+    line = "import %s, %s, attempt %d: %s", claim.import_id, label(claim.number), claim.attempt, account
+    if isinstance(error, RowsPostponed):
+        log.info(*line)
+    elif isinstance(error, Blocked | RetryLater):
+        log.warning(*line)
+    else:
+        with telemetry.reporting_failure(error, _about(claim)):
+            log.error(*line)
+
+
 def _account_of(error: BaseException) -> str:
     """A line of summary, then the traceback."""
     if isinstance(error, Blocked):
@@ -268,10 +277,11 @@ def _account_of(error: BaseException) -> str:
         return str(error)
     if isinstance(error, TooManyRejects):
         return f"nothing landed, as {error}"
+    if isinstance(error, CheckFailed):
+        return f"its writes were rolled back, as {describe(error)}"
     if isinstance(error, attempts.Superseded | Fenced | Disturbed):
         return f"its writes were rolled back, as {error}"
-    ours = isinstance(error, BridgeError | watch.ChunkTimeout)
-    summary = describe(error) if ours or not str(error) else f"{type(error).__name__}: {describe(error)}"
+    summary = describe(error) if isinstance(error, watch.ChunkTimeout) else summarize(error)
     summary += forks.advice_on(error)
     trace = redact("".join(traceback.format_exception(error)))
     if len(trace) > _MOST_ERROR_CHARACTERS:

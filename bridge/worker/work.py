@@ -4,27 +4,28 @@ import dataclasses
 import functools
 from collections.abc import Iterator
 
+from bridge.commits.base import Attempt
 from bridge.coordination import catching_up
 from bridge.core import chunk_format, functions
+from bridge.core.interruptions import Blocked, Unavailable
+from bridge.core.outcome import Outcome
+from bridge.core.report import Report
 from bridge.core.rows import Rows
-from bridge.core.spool import RejectSpool
 from bridge.database.transaction import ChunkTransaction
-from bridge.destinations.base import Attempt, Blocked, Outcome, Unavailable
 from bridge.destinations.kinds import destination_of
-from bridge.ledger import history, queries, throttles
+from bridge.ledger import history, queries, results, throttles
 from bridge.ledger.attempts import Claim
 from bridge.ledger.ledger import Ledger
 from bridge.ledger.record import ImportRecord, Step
-
-_MOST_REJECTS_PAST_LIMIT = 10_000
+from bridge.worker.saving import Saver
 
 
 class TooManyRejects(Exception):
-    """A step met more bad rows than are allowed, so none of the rows may land."""
+    """Publishing met more bad rows than are allowed, so none of the rows may land."""
 
-    def __init__(self, outcome: Outcome, doing: str) -> None:
+    def __init__(self, outcome: Outcome) -> None:
         count = len(outcome.rejects)
-        super().__init__(f"{'1 row was' if count == 1 else f'{count:,} rows were'} rejected while {doing}")
+        super().__init__(f"{'1 row was' if count == 1 else f'{count:,} rows were'} rejected while publishing")
         self.rejects = outcome.rejects
 
 
@@ -34,24 +35,34 @@ class Work:
     def __init__(self, ledger: Ledger, record: ImportRecord) -> None:
         self._ledger = ledger
         self.record = record  # its limits and route hold for as long as its revision does
-        job = ledger.job(record.id)
-        self._destination, self._target = destination_of(job), job.get("target")
-        self.async_commit = self._destination.async_commit
+        self.job = ledger.job(record.id)
+        self._destination = destination_of(self.job)
+        self._commit = self._destination.commit
         self._store = ledger.store(record.store)
         self._has_landed = self._has_seen_target = False
+
+    def import_handler(self) -> None:
+        if self.job.handler:
+            functions.load(self.job.handler)
 
     def do(self, record: ImportRecord, claim: Claim, transaction: ChunkTransaction) -> Outcome:
         def has_landed() -> bool:
             return queries.has_rows_done(transaction.connection(), record.id)
 
         def staged() -> Iterator[Rows]:
-            connection = None if record.has_receipts else transaction.connection()
             for number in range(record.chunks):
-                yield chunk_format.decode(self._store.get(record.id, number, connection))
+                with transaction.reading() as connection:
+                    data = self._store.get(record.id, number, connection)
+                yield chunk_format.decode(data)
 
-        def before_commit(outcome: Outcome) -> None:
+        def approve(outcome: Outcome) -> None:
             _require_few_rejects(record, claim, outcome)
             transaction.in_doubt = True
+
+        def report_after(outcome: Outcome) -> Report:
+            _require_few_rejects(record, claim, outcome)
+            with transaction.reading() as connection:
+                return queries.report_after_publishing(connection, record.id, outcome)
 
         attempt = Attempt(
             record.id,
@@ -62,13 +73,18 @@ class Work:
             book_permit=functools.partial(throttles.book_permit, self._ledger, transaction),
             staged=staged,
             token=claim.token,
-            before_commit=before_commit,
+            approve=approve,
             look_at_ledger=transaction.reading,
+            rows_pending=record.rows_done,
+            rows_rejected=record.rows_rejected,
+            report_after=report_after,
         )
-        if claim.number == Step.CHECK:
-            return self._check(record)
         if claim.number < Step.PUBLISH:
             return self._call_back(record, attempt)
+        saver = None
+        if self.job.each_row and claim.number >= 0:
+            saver = Saver(self._ledger, self._commit, record, claim, transaction)
+            saver.catch_up()
         if outcome := self._receipt(claim):
             transaction.in_doubt = True
             return outcome
@@ -76,46 +92,39 @@ class Work:
             if not record.needs_publish:
                 self._require_history_true()
             rows = chunk_format.decode(self._store.get(record.id, claim.number))
-            return self._destination.write(rows, attempt)
+            if saver:
+                return saver.run_rows(self.job, rows, attempt)
+            return self._commit.run(functools.partial(self._write, rows), attempt, len(rows))
         self._require_every_receipt(record)
         if not record.needs_publish:
             return Outcome()
         self._require_history_true()
-        outcome = self._destination.publish(attempt)
+        outcome = self._commit.run(self._destination.publish, attempt, 0)
         _require_few_rejects(record, claim, outcome)
         return outcome
 
-    def _check(self, record: ImportRecord) -> Outcome:
-        """If it passes it keeps no reject, as each chunk will find its own again."""
-        allowed = record.limits.allowed_rejects(record.rows) - record.rows_rejected
-        rejects = RejectSpool()
-        for number in range(record.chunks):
-            rejects.extend(self._destination.check(chunk_format.decode(self._store.get(record.id, number))))
-            if len(rejects) > allowed + _MOST_REJECTS_PAST_LIMIT:
-                break
-        if len(rejects) > allowed:
-            raise TooManyRejects(Outcome(rejects), "checking")
-        return Outcome()
+    def _write(self, rows: Rows, attempt: Attempt) -> Outcome:
+        outcome = self._destination.write(rows, attempt)
+        return results.with_result_stored(outcome, self._store, self.record.id)
 
     def _receipt(self, claim: Claim) -> Outcome | None:
         """A chunk that is claimed has one only if the ledger lost some of its own past.
 
         So a process spares itself the look once it has seen the target; two receipts cannot both commit.
         """
-        receipts = self._destination.receipts
-        if receipts is None or (self._has_seen_target and claim.attempt == 1):
+        if self._has_seen_target and claim.attempt == 1:
             return None
-        outcome = receipts.find(claim.import_id, claim.number)
+        outcome = self._commit.receipts.find(claim.import_id, claim.number)
         self._has_seen_target = outcome is None
         return outcome
 
     def _require_every_receipt(self, record: ImportRecord) -> None:
-        receipts = self._destination.receipts
-        if receipts is None or (holdings := receipts.holdings(self._key)) is None:
+        totals = self._commit.receipts.totals(self._key)
+        if totals is None:
             return
-        if record.id not in holdings:
-            raise Unavailable(str(self._target), "no longer knows this import")
-        if holdings[record.id].receipts < record.chunks:
+        if record.id not in totals:
+            raise Unavailable(str(self._commit.plan.target), "no longer knows this import")
+        if totals[record.id].receipts < record.chunks:
             raise Blocked("a new look at its target, which has lost chunks")
 
     def _require_history_true(self) -> None:
@@ -126,9 +135,11 @@ class Work:
             self._has_landed = queries.has_landed(connection, self.record.id)
             if self._has_landed or not self._destination.is_empty(connection):
                 return
-        if receipts := self._destination.receipts:
+        if self._commit.has_receipts:
             with self._ledger.database.exclusive(self._key) as connection:
-                catching_up.collect(self._ledger, connection, self._key, receipts, but=self.record.id)
+                catching_up.collect(
+                    self._ledger, connection, self._key, self._commit.receipts, self.record.id
+                )
         with self._ledger.database.transaction(reading=True) as connection:
             # Looked at again, as another of its chunks may have landed meanwhile.
             if history.with_rows(connection, self._key) and self._destination.is_empty(connection):
@@ -155,4 +166,4 @@ class Work:
 def _require_few_rejects(record: ImportRecord, claim: Claim, outcome: Outcome) -> None:
     rejected = record.rows_rejected + len(outcome.rejects)
     if claim.number == Step.PUBLISH and rejected > record.limits.allowed_rejects(record.rows):
-        raise TooManyRejects(outcome, "publishing")
+        raise TooManyRejects(outcome)

@@ -43,6 +43,15 @@ def test_an_app_and_a_task_of_the_users_own(celery):
     )
 
 
+def test_an_app_that_does_not_accept_json_is_told_so(celery):
+    Path("shop.py").write_text(OWN_APP + "app.conf.accept_content = ['msgpack']")
+    env = {"SHOP_BROKER": celery.settings["broker_url"], "BRIDGE_BROKER_URL": ""}
+    worker = celery.spawn(sys.executable, "-m", "celery", "-A", "shop", "worker", env=env)
+    for process in (celery.spawn(sys.executable, "-c", CALLER, env=env), worker):
+        assert process.wait(90) == 1
+        assert "add 'json' to its accept_content" in process.output()
+
+
 def test_a_slow_chunk_holds_up_no_other(celery):
     celery.start_worker()
     job = celery.recording(fault="block", at=[0])
@@ -149,9 +158,9 @@ def test_a_million_rows_equal_what_copy_loads(celery, shared_data, postgres_serv
     subprocess.run([postgres_server.tool("psql"), celery.settings["database_url"], "-c", copy], check=True)
     worker = celery.start_worker()
     report = celery.fanout("run", "orders.csv", "--table", loaded, "--lease-seconds", 60, "--json")
-    assert (report["rows_done"], report["chunks"], report["warnings"]) == (10**6, 334, [])
+    assert (report["rows_done"], report["chunks"], report["warnings"]) == (10**6, 20, [])
     worker.stop()
-    assert worker.output().count(" succeeded in ") == 334
+    assert worker.output().count(" succeeded in ") == 20
     assert celery.sql(f"SELECT count(*) FROM {loaded}") == [(10**6,)]
     assert celery.sql(f"SELECT * FROM {copied} EXCEPT ALL SELECT * FROM {loaded} LIMIT 1") == []
 

@@ -11,7 +11,7 @@ import fsspec
 import pytest
 
 from bridge import ImportFailed, get_import
-from tests import api_handlers, handlers
+from tests import api_handlers, handlers, row_functions
 from tests.sites import eventually, failure_of, numbers_file
 
 
@@ -23,7 +23,7 @@ def test_a_public_file_loads_once(site, shared_data, name):
     table = name[:9].lower()
     report = site.fanout("run", shared_data / "real" / name, "--table", table, "--json")
     assert (report["state"], report["rows"], report["rows_done"]) == ("succeeded", rows, rows)
-    assert report["chunks"] == report["chunks_done"] == -(-rows // 3000)
+    assert report["chunks"] == report["chunks_done"] == -(-rows // report["chunk_size"])
     assert not report["already_loaded"]
 
     again = site.schedule(shared_data / "real" / name, 500, table=table).wait()
@@ -187,3 +187,13 @@ def test_a_handler_is_throttled_and_may_ask_to_retry_later(site):
     throttled.wait()
     asked_at, permitted_at, _ = zip(*api_handlers.calls("permits"), strict=True)
     assert max(map(float, permitted_at)) - min(map(float, asked_at)) >= 9 / 20 - 0.002
+
+
+@pytest.mark.short_form
+def test_each_row_is_retried_alone_and_its_writes_land_once(site):
+    table = site.new_table()
+    params = {"table": table, "folder": str(Path.cwd()), "faults": {2: "flaky"}}
+    run = site.schedule(range(5), each_row=row_functions.send_async, params=params, row_concurrency=3)
+    assert (run.wait().rows_done, site.numbers(table)) == (5, [0, 1, 2, 3, 4])
+    assert sorted(row_functions.calls()) == [0, 1, 2, 2, 3, 4]
+    assert [each.result["n"] for each in run.results()] == [0, 1, 2, 3, 4]

@@ -12,7 +12,7 @@ from tests.transforms import odd_doubled
 # A worker that stops for good after its first load, and its first publishing, of each table.
 HALTING_WORKER = """
 import os, runpy, time
-from bridge.destinations.sql.destination import SqlDestination
+from bridge.destinations.table import SqlTable
 
 def halting(step):
     def run(self, *arguments):
@@ -24,7 +24,7 @@ def halting(step):
         time.sleep(600)
     return run
 
-SqlDestination.write, SqlDestination.publish = halting(SqlDestination.write), halting(SqlDestination.publish)
+SqlTable.write, SqlTable.publish = halting(SqlTable.write), halting(SqlTable.publish)
 runpy.run_module("bridge.cli", run_name="__main__")
 """
 DYING_UNDO = """

@@ -34,5 +34,6 @@ def test_rows_land_once_or_not_at_all(celery, request, tmp_path, library):
         for pid in Path(f"struck-{table}").read_text().split():
             os.kill(int(pid), signal.SIGCONT)
     celery.stop_workers()
-    assert there.rows(f"cancelled_{moment}") == []
+    # A cancel drops the new table, unless it had to commit there to fence the frozen attempt.
+    assert not there.has(f"cancelled_{moment}") or there.rows(f"cancelled_{moment}") == []
     assert [there.rows(table) for table in tables] == [[(n,) for n in range(40)]] * len(tables)

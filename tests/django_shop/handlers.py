@@ -7,6 +7,7 @@ from pathlib import Path
 
 from django.db import IntegrityError, connection, transaction
 
+from bridge import PermanentError, RetryLater
 from bridge.django import atomic_handler
 from tests.django_shop.models import Order
 
@@ -82,3 +83,15 @@ def load_with_faults(rows, chunk):
         connection.commit = strike_and_commit
     elif moment == "after its commit":
         transaction.on_commit(strike)
+
+
+@atomic_handler
+def load_row(row, chunk):
+    """Row 2 always raises after its write, and row 4 asks once to be called later."""
+    Order.objects.create(n=row["n"])
+    if row["n"] == "2":
+        raise PermanentError("it is two")
+    if row["n"] == "4" and not Path("postponed").exists():
+        Path("postponed").touch()
+        raise RetryLater(0)
+    return row["n"]

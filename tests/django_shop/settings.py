@@ -1,4 +1,5 @@
 import os
+from pathlib import Path
 
 import pymysql
 import sqlalchemy as sa
@@ -16,6 +17,8 @@ DATABASES = {
         "HOST": _url.host or "",
         "PORT": _url.port or "",
         "CONN_MAX_AGE": int(os.environ.get("SHOP_CONN_MAX_AGE", "0")),
+        "AUTOCOMMIT": "SHOP_NO_AUTOCOMMIT" not in os.environ,
+        "OPTIONS": {"passfile": Path(os.environ["SHOP_PASSFILE"])} if "SHOP_PASSFILE" in os.environ else {},
         "ATOMIC_REQUESTS": _url.get_backend_name() != "sqlite",
     }
 }

@@ -22,6 +22,7 @@ class Command:
     adds_columns: bool = False
     day: int | None = None  # the slice of a replace
     lineage: bool = False
+    resaved: bool = False  # as by a spreadsheet, with other quotes, line ends and order of columns
 
     def covers(self, row):
         return self.day in (None, row[0])
@@ -42,10 +43,10 @@ class Run:
     id: str
     command: Command
     order: int
-    met: list  # the appends that had stopped half way when it came
     insisted: bool
     state: str = "running"
     landed: list = field(default_factory=list)
+    skipped: int = 0  # its first rows, which an earlier run had
     displaced: list = field(default_factory=list)
     erased: bool = False  # by hand, or by an undo
 
@@ -59,14 +60,18 @@ class Model:
     def rows(self):
         return Counter(row for row, _ in self.table)
 
-    def admit(self, import_id, command):
+    def admit(self, import_id, command, skipped):
         if import_id in self.runs:
-            assert self.runs[import_id].command.rows == command.rows, "it took up another file's import"
+            assert Counter(self.runs[import_id].command.rows) == Counter(command.rows), (
+                "it took up another file's import"
+            )
             return
         stopped = [run for run in self.runs.values() if run.state in ("failed", "cancelled")]
         for run in stopped if command.force else ():  # the user has said that this is its mended form
             run.insisted |= run.command.name == command.name or run.command.rows == command.rows
-        self.runs[import_id] = Run(import_id, command, next(self._clock), stopped, command.force)
+        self.runs[import_id] = Run(import_id, command, next(self._clock), command.force, skipped=skipped)
+        if skipped:
+            self._require_loaded(command.rows[:skipped])
 
     def insist(self, run):
         run.insisted, run.order = True, next(self._clock)
@@ -90,14 +95,18 @@ class Model:
 
     def check_already_loaded(self, import_id, command):
         run = self.runs[import_id]
-        assert (run.command.rows, run.command.mode, run.state) == (command.rows, command.mode, "succeeded")
-        self._require_present(run)
+        assert Counter(run.command.rows) == Counter(command.rows)
+        assert (run.command.mode, run.state) == (command.mode, "succeeded")
+        self._require_present(run, corrected_by_slices=False)
+        if run.skipped:
+            self._require_loaded(run.command.rows[: run.skipped])
         if command.mode == "replace" and run.landed:
             assert {owner for row, owner in self.table if command.covers(row)} == {run}
 
     def follow(self, run, report, rejected_lines, found):
         """`found` is the real table, after a worker had one ticket of this run."""
-        good = [row for line, row in enumerate(run.command.rows, 2) if line not in rejected_lines]
+        own = list(enumerate(run.command.rows, 2))[run.skipped :]
+        good = [row for line, row in own if line not in rejected_lines]
         succeeds = report.state == "succeeded" and run.state != "succeeded"
         if not run.command.lands_at_once:
             self._land(run, list((found - self.rows()).elements()))
@@ -108,6 +117,7 @@ class Model:
         if succeeds:
             assert Counter(run.landed) == Counter(good)
             assert (report.rows_done, report.rows_rejected) == (len(good), len(rejected_lines))
+            assert report.rows_skipped == run.skipped
             self._require_present(run)
 
     def _land(self, run, rows):
@@ -118,9 +128,9 @@ class Model:
             is_apart = {run.command.day, other.command.day} == {1, 2}
             if other.order > run.order and other.landed and not (other.erased or is_apart):
                 assert mode == other.command.mode == "append", f"{run.id} landed over the newer {other.id}"
+        doubled = ()
         if mode == "append":
-            for row, owner in self.table:
-                assert row not in rows or _may_both_load(run, owner), f"{run.id} doubled a row of {owner.id}"
+            doubled = {owner for row, owner in self.table if row in rows}
         else:
             keys = {row[1] for row in rows}
             goes = run.command.covers if mode == "replace" else lambda row: row[1] in keys
@@ -128,11 +138,20 @@ class Model:
             self.table = [held for held in self.table if not goes(held[0])]
         self.table += [(row, run) for row in rows]
         run.landed += rows
+        for owner in doubled:
+            assert _may_both_load(run, owner), f"{run.id} doubled rows of {owner.id}"
 
-    def _require_present(self, run):
+    def _require_loaded(self, rows):
+        """Some run of just these rows has succeeded, and has not been taken back."""
+        alike = [run for run in self.runs.values() if Counter(run.command.rows) == Counter(rows)]
+        assert any(run.state == "succeeded" and not run.erased for run in alike), f"{rows} were skipped"
+
+    def _require_present(self, run, corrected_by_slices=True):
         """An append's row may since have been corrected, by an upsert or with its slice."""
         correcting = [
-            each for each in self.runs.values() if each.command.mode == "upsert" or each.command.day
+            each
+            for each in self.runs.values()
+            if each.command.mode == "upsert" or (each.command.day and corrected_by_slices)
         ]
         corrected = [held for each in correcting if not each.erased for held in each.displaced]
         for row in run.landed:
@@ -143,5 +162,11 @@ class Model:
 def _may_both_load(one, other):
     if one.insisted or other.insisted:
         return True
-    mends = any(a in b.met and a.command.mode == "append" for a, b in ((one, other), (other, one)))
-    return not {*one.command.parts} & {*other.command.parts} and not mends
+    parts = itertools.product(one.command.parts, other.command.parts)
+    return not any(_share_half(a, b, one, other) for a, b in parts)
+
+
+def _share_half(ours, theirs, one, other):
+    """Rows that either run skipped or rejected do not count."""
+    shared = {*ours} & {*theirs} & {*one.landed} & {*other.landed}
+    return shared and 2 * len(shared) >= min(len(ours), len(theirs))

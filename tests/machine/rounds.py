@@ -8,8 +8,9 @@ import tempfile
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 
+from devstack.mariadb import MariaDBServer
 from devstack.postgres import PostgresServer
-from tests.machine import user
+from tests.machine import real_tables, user
 from tests.machine.target_user import play_in_target
 
 ROUND = 125
@@ -24,20 +25,38 @@ def play_round(url, sequences, seed):
     return user.SEEN
 
 
+def play_round_on_real_tables(url, sequences, seed):
+    logging.disable(logging.ERROR)
+    real_tables.SEEN.clear()
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        return real_tables.play(url or f"sqlite:///{folder}/tables.sqlite", sequences, seed)
+
+
+def start_round(pool, servers, sequences, seed):
+    """Two rounds in five are on tables with random features, and take the three databases in turn."""
+    postgres, mariadb = servers
+    if seed % 5 < 3:
+        return pool.submit(play_round, postgres.create_database() if seed % 2 else None, sequences, seed)
+    server = (postgres, mariadb, None)[seed % 3]
+    return pool.submit(play_round_on_real_tables, server and server.create_database(), sequences, seed)
+
+
 def main():
     parser = argparse.ArgumentParser(prog="python -m tests.machine.rounds", description=__doc__)
     parser.add_argument("--sequences", type=int, default=10_000)
-    parser.add_argument("--seed", type=int, default=0, help="of the first round; an odd one is on PostgreSQL")
+    parser.add_argument("--seed", type=int, default=0, help="of the first round")
+    parser.add_argument("--round", type=int, default=ROUND, help="sequences in a round")
     parser.add_argument("--jobs", type=int, help="processes (default: one per core)")
     given = parser.parse_args()
-    sizes = [min(ROUND, given.sequences - start) for start in range(0, given.sequences, ROUND)]
+    sizes = [min(given.round, given.sequences - start) for start in range(0, given.sequences, given.round)]
     seen, failed = Counter(), 0
     with (
         PostgresServer(durable=False) as postgres,
+        MariaDBServer(durable=False) as mariadb,
         ProcessPoolExecutor(given.jobs, multiprocessing.get_context("spawn")) as pool,
     ):
         rounds = {
-            seed: pool.submit(play_round, postgres.create_database() if seed % 2 else None, size, seed)
+            seed: start_round(pool, (postgres, mariadb), size, seed)
             for seed, size in enumerate(sizes, given.seed)
         }
         for seed, outcome in rounds.items():

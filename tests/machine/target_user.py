@@ -9,10 +9,10 @@ from unittest import mock
 from hypothesis import strategies as st
 from hypothesis.stateful import precondition, rule
 
+from bridge.commits.target import TargetCommit
 from bridge.coordination import catching_up
 from bridge.core.tickets import Ticket
 from bridge.destinations.kinds import destination_of
-from bridge.destinations.target.destination import TargetDestination
 from bridge.ledger import history
 from bridge.ledger.ledger import Ledger
 from bridge.runner import Runner, Settings
@@ -54,14 +54,14 @@ class TargetUser(User):
             SEEN["a frozen worker woke"] += 1
             return commit(destination, step, attempt, rows)
 
-        with _once(TargetDestination, "_commit", after, freeze):
+        with _once(TargetCommit, "_commit", after, freeze):
             self.run(command, "finishes")
 
     @precondition(lambda self: self.handles)
     @rule()
     def back_up(self):
         runs = {run.id: dataclasses.replace(run, landed=[*run.landed]) for run in self.model.runs.values()}
-        self.backup = Backup(self.database), self.exists, [*self.model.table], runs
+        self.backup = Backup(self.database), [*self.model.table], runs
 
     @precondition(lambda self: self.handles)
     @rule(command=COMMANDS, pick=PICKS)
@@ -70,7 +70,7 @@ class TargetUser(User):
             self.back_up()
             self.run(command, "finishes")
         self._finish_all()
-        backup, self.exists, table, runs = self.backup
+        backup, table, runs = self.backup
         backup.restore()
         self._notice_restore()
         self.model.table = [*table]
@@ -88,9 +88,9 @@ class TargetUser(User):
     def _notice_restore(self):
         """As the next command would. Until then the reports, which the model goes by, are out of date."""
         ledger, import_id = Ledger(Settings.load(**self.settings)), next(iter(self.handles))
-        receipts = destination_of(ledger.job(import_id)).receipts
+        commit = destination_of(ledger.job(import_id)).commit
         with ledger.database.transaction() as connection:
-            catching_up.catch_up(ledger, connection, history.destination_key(connection, import_id), receipts)
+            catching_up.catch_up(ledger, connection, history.destination_key(connection, import_id), commit)
 
     def _options(self, command):
         return super()._options(command) | {"target": self.database.name}

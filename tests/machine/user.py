@@ -34,7 +34,7 @@ from bridge.client.previewing import Sample, foresee
 from bridge.client.request import make_request
 from bridge.coordination import backend
 from bridge.database.engine import Database
-from bridge.destinations.sql.destination import SqlDestination
+from bridge.destinations.table import SqlTable
 from bridge.runner import Runner, Settings
 from bridge.sources.opening import open_source
 from tests import transforms
@@ -51,6 +51,21 @@ def days_rows(day, version):
     return tuple((day, day * 10 + n, v) for n, v in enumerate((1, MIDDLE_CELLS[version], 1)))
 
 
+def edited(rows, edit):
+    """What becomes of the last file of a source that comes again."""
+    *others, last = Command("", rows).parts
+    if not last:
+        return rows
+    day, highest, _ = max(last, key=lambda row: row[1])
+    changed = {
+        "sorted": last[::-1],
+        "grown": (*last, (day, highest + 1, 1)) if highest % 10 < 9 else last,
+        "cut": last[:-1] or last,
+        "corrected": (*last[:-1], (*last[-1][:2], 3)),
+    }
+    return sum(others, ()) + changed.get(edit, last)
+
+
 NAMES = st.sampled_from(["a.csv", "b.csv", "c.csv"])
 ONE_FILE = st.builds(days_rows, st.integers(1, 2), st.sampled_from([*MIDDLE_CELLS, "header only"]))
 FILES = st.one_of(ONE_FILE, ONE_FILE, ONE_FILE.map(lambda rows: rows + days_rows(3, "clean")))
@@ -65,10 +80,12 @@ CHOICES = {
     "day": st.sampled_from([None, 1, 2]),
     "lineage": st.sampled_from([False, True, True]),
     "force": st.sampled_from([False] * 7 + [True]),
+    "resaved": st.booleans(),
     "renames": st.sampled_from([False, False, False, True]),
     "adds_columns": st.sampled_from([False, False, False, True]),
 }
 CHANGES = st.one_of(st.just({}), *(st.fixed_dictionaries({name: ways}) for name, ways in CHOICES.items()))
+EDITS = st.sampled_from(["resaved", "sorted", "grown", "grown", "cut", "corrected"])
 FATES = st.sampled_from(["finishes", "finishes", "finishes", "fails", "is cancelled", "begins", "waits"])
 PICKS = st.integers(0, 5)  # counts back from the latest
 SEEN = Counter()  # what the sequences have met, to show that they reach it
@@ -89,7 +106,7 @@ class User(RuleBasedStateMachine):
         self.commands = []
         self.handles = {}
         self.refused = None  # the last command, if it was refused, and the message
-        self.keyed = self.exists = self.transforms = False
+        self.keyed = self.transforms = False
 
     @initialize(
         keyed=st.booleans(), transforms=st.booleans(), command=st.builds(Command, **CHOICES), fate=FATES
@@ -108,6 +125,12 @@ class User(RuleBasedStateMachine):
     def run_again(self, pick, change, more, fate):
         self.run(dataclasses.replace(_picked(self.commands, pick), **{"force": False} | change | more), fate)
 
+    @rule(pick=PICKS, edit=EDITS, name=NAMES, fate=FATES)
+    def run_edited(self, pick, edit, name, fate):
+        command = _picked(self.commands, pick)
+        changes = {"rows": edited(command.rows, edit), "resaved": command.resaved != (edit == "resaved")}
+        self.run(dataclasses.replace(command, name=name, mode="append", force=False, **changes), fate)
+
     @rule(command=st.builds(Command, **CHOICES | {"force": st.just(False)}), fate=FATES)
     def run_twice_at_once(self, command, fate):
         command = self._written(command)
@@ -115,6 +138,8 @@ class User(RuleBasedStateMachine):
             answers = [
                 answer for answer in callers.map(self._call, [command] * 2) if not isinstance(answer, str)
             ]
+        # Either caller may have won, and the model must hear of the winner first.
+        answers.sort(key=lambda started: started.status().already_loaded)
         for started in answers:
             self._admitted(started, command)
         if answers:
@@ -201,7 +226,6 @@ class User(RuleBasedStateMachine):
             # Only a change that the database can tell is noticed between two chunks.
             truncate = "TRUNCATE" if self.database.is_postgresql and is_running else "DELETE FROM"
             self._sql(f"{truncate if how == 'empty' else 'DROP TABLE'} {self.table}")
-            self.exists = how == "empty"
         if not self.exists and (how == "swap" or self.keyed):
             self._create()
         self.model.empty()
@@ -261,8 +285,7 @@ class User(RuleBasedStateMachine):
             command = dataclasses.replace(command, day=None)
         if command.name != "rejects.csv":
             for path, rows in zip(self._paths(command), command.parts, strict=True):
-                lines = (",".join("NA" if cell is None else str(cell) for cell in row) for row in rows)
-                path.write_text("".join(f"{line}\n" for line in ("day,k,v", *lines)))
+                path.write_text(_text_of(rows, command.resaved))
             self.commands.append(command)
         self.refused = None
         return command
@@ -321,16 +344,17 @@ class User(RuleBasedStateMachine):
             SEEN["already loaded"] += 1
             self.model.check_already_loaded(started.id, command)
             return None
-        self.model.admit(started.id, command)
+        SEEN["only its new rows loaded"] += bool(report.rows_skipped)
+        self.model.admit(started.id, command, report.rows_skipped)
         self.handles[started.id] = started
-        # A run that joins an import under way does not make its table again.
-        self.exists = self.exists or sa.inspect(self.database.engine).has_table(self.table)
         self._follow(started.id)
         self._look()
         return started
 
     def _run_rejects(self, run, command):
-        rows = tuple(run.command.rows[_line(reject) - 2] for reject in self.handles[run.id].rejects())
+        rows = tuple(
+            run.command.rows[_line(reject, run.command) - 2] for reject in self.handles[run.id].rejects()
+        )
         mending = dataclasses.replace(command, name="rejects.csv", rows=rows, force=False)
         if mending.mode == "append":
             self.run(mending, "finishes")
@@ -376,7 +400,9 @@ class User(RuleBasedStateMachine):
         handle, run = self.handles[import_id], self.model.runs[import_id]
         report = handle.status()
         if run.state != "succeeded" and not self._is_pruned(handle, report):
-            lines = {_line(reject) for reject in handle.rejects()} if report.rows_rejected else set()
+            lines = (
+                {_line(reject, run.command) for reject in handle.rejects()} if report.rows_rejected else set()
+            )
             self.model.follow(run, report, lines, self._found())
         run.state = report.state
 
@@ -403,6 +429,8 @@ class User(RuleBasedStateMachine):
             words += ["--no-wait", "--queue", self.table]
         options = vars(parser().parse_args(words))
         del options["json"], options["log_format"]
+        for of_feeds in ("config", "feed"):
+            options.pop(of_feeds, None)
         with contextlib.redirect_stdout(io.TextIOWrapper(io.BytesIO())):
             try:
                 pkgutil.resolve_name(options.pop("command"))(Output(as_json=False), **options)
@@ -415,7 +443,10 @@ class User(RuleBasedStateMachine):
     def _create(self):
         key = " PRIMARY KEY" * self.keyed
         self._sql(f"CREATE TABLE {self.table} (day bigint, k bigint{key}, v bigint CHECK (v <> {UNLUCKY}))")
-        self.exists = True
+
+    @property
+    def exists(self):
+        return sa.inspect(self.database.engine).has_table(self.table)
 
     def _found(self):
         return Counter(self._sql(f"SELECT day, k, v FROM {self.table}") if self.exists else ())
@@ -429,9 +460,16 @@ class User(RuleBasedStateMachine):
 _ADVICE = re.compile(r"fanout \w+|--force|empty the table|source again")
 
 
-def _line(reject):
+def _text_of(rows, is_resaved):
+    lines = [("day", "k", "v"), *(["NA" if cell is None else str(cell) for cell in row] for row in rows)]
+    if is_resaved:
+        return "".join(f'"{k}";"{v}";"{day}"\r\n' for day, k, v in lines)
+    return "".join(f"{day},{k},{v}\n" for day, k, v in lines)
+
+
+def _line(reject, command):
     """As if the import's files were one."""
-    return reject.line + 3 * (reject.file or "").endswith("second.csv")
+    return reject.line + len(command.parts[0]) * (reject.file or "").endswith("second.csv")
 
 
 def _picked(among, pick):
@@ -439,13 +477,13 @@ def _picked(among, pick):
 
 
 def _failing_after_the_write():
-    write = SqlDestination.write
+    write = SqlTable.write
 
     def failing(*arguments):
         write(*arguments)
         raise RuntimeError("no luck")
 
-    return mock.patch.object(SqlDestination, "write", failing)
+    return mock.patch.object(SqlTable, "write", failing)
 
 
 def play(url, sequences, steps=10, seeded=0, make_user=User):

@@ -6,6 +6,8 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
+import bridge
+
 _DRIVERS = {"postgresql": "postgresql+psycopg", "mariadb": "mariadb+pymysql"}
 
 
@@ -57,3 +59,37 @@ def note(report):
 
 def insert_summary(report, connection):
     connection.execute(sa.text("INSERT INTO summaries VALUES (:rows, 'done')"), {"rows": report.rows_done})
+
+
+def shout(row):
+    return row | {"name": row["name"].upper()}
+
+
+def keep_good(rows, chunk):
+    for row in rows:
+        if not row["id"].isdigit():
+            chunk.reject(row, "the id is no number")
+    return [row | {"id": int(row["id"])} for row in rows if row["id"].isdigit()]
+
+
+def insert_good(rows, chunk):
+    good = keep_good(rows, chunk)
+    statement = sa.text(f"INSERT INTO {chunk.params['table']} VALUES (:id, :name, :shop)")
+    chunk.connection.execute(statement, good)
+    return len(good)
+
+
+def call_api(rows, chunk):
+    chunk.throttle("1000/s", name="crm")
+    return [chunk.import_id, chunk.place(rows[0]).line, str(chunk.place(rows[1]))]
+
+
+def ask_to_wait_once(rows):
+    if not Path("asked").exists():
+        Path("asked").touch()
+        raise bridge.RetryLater(30)
+
+
+def raise_in_first_chunk(rows, chunk):
+    if chunk.index == 0:
+        raise getattr(bridge, chunk.params["error"])("the shop is closed")

@@ -18,6 +18,7 @@ SNAPSHOT = (
 )
 FORM = {
     "name": {"label": "Name", "required": True, "pattern": "[a-z]+", "placeholder": "abc", "help": "Who"},
+    "code": {"pattern": "[A-Z]+", "takes": "a code"},
     "count": {"type": "number", "default": 5},
     "day": {"type": "date"},
     "size": {"type": "choice", "choices": [10, 20]},
@@ -97,6 +98,7 @@ def test_links_to_imports_open(airflow, pages):
     for link in (page, "/bridge/imports", f"/bridge/imports?search={started.id}&state=succeeded"):
         assert started.id in pages.get(link).raise_for_status().text
     assert "the last one" in pages.get(f"{page}/rejects.csv").raise_for_status().text
+    assert "fanout_rows_done" in pages.get("/bridge/metrics").raise_for_status().text
     assert pages.post(page, data={"do": "resume"}).is_redirect
     assert pages.post(page, data={"do": "cancel"}).status_code == 409  # it has ended
 

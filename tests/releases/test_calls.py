@@ -1,6 +1,7 @@
 """Programs that call the library as the first release's manual says."""
 
 import re
+from datetime import datetime
 from pathlib import Path
 from typing import ClassVar
 
@@ -46,7 +47,9 @@ def test_a_handler_gets_its_chunk_and_the_caller_its_report(surface):
     report = started.wait(200, progress=False)
     assert (type(started), type(report)) == (bridge.Import, bridge.Report)
     assert re.fullmatch("[0-9a-f]{32}", started.id)
-    assert all(report.as_dict()[field] == getattr(report, field) for field in surface["fields"]["report"])
+    for field in surface["fields"]["report"]:
+        value = getattr(report, field)
+        assert report.as_dict()[field] == (value.isoformat() if isinstance(value, datetime) else value)
     assert (report.rows, report.rows_done, report.rows_rejected, report.chunks_done) == (4, 2, 2, 2)
     assert Path("noted").read_text() == started.id
 

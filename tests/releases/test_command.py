@@ -8,17 +8,10 @@ import shlex
 import signal
 from pathlib import Path
 
-import pytest
-
 from tests.releases import imports, shop
 from tests.releases.checkout import FANOUT, TODAY
 
 fanout = TODAY.fanout
-
-
-@pytest.fixture
-def has_fields(surface):
-    return lambda value, kind: set(value) >= set(surface["fields"][kind])
 
 
 def test_each_command_has_its_flags(surface):

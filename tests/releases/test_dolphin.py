@@ -34,12 +34,13 @@ def submitted(checkout):
     return json.loads(checkout.program("submit_workflows", "report_dolphin.py", HOME=str(Path.cwd())))
 
 
-def test_a_converted_file_submits_what_it_did(release):
+def test_a_converted_file_submits_what_it_did(release, check_out):
     shutil.copy(SOURCE, "report.py")
     release.fanout("migrate", "report.py", status=1)
     before = submitted(release)
     assert {name: len(sent["tasks"]) for name, sent in before.items()} == {"flow": 2, "report": 8}
-    assert before["report"]["placeholders"] == ["docker"]
+    if release == check_out("e69d48c"):  # later releases convert that task
+        assert before["report"]["placeholders"] == ["docker"]
     assert submitted(TODAY) == before
 
 

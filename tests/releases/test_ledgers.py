@@ -1,4 +1,4 @@
-"""A ledger that a release wrote opens, and its imports go on."""
+"""A ledger that the release e69d48c wrote opens, and its imports go on."""
 
 import json
 from pathlib import Path
@@ -23,13 +23,14 @@ def database(request):
 
 
 @pytest.fixture(scope="module")
-def filled(request, release, database, tmp_path_factory):
+def filled(request, check_out, database, tmp_path_factory):
     folder = tmp_path_factory.mktemp("ledger")
     url = f"sqlite:///{folder / 'ledger.sqlite'}"
     if database != "sqlite":
         server = request.getfixturevalue(f"{database}_server")
         server.start()
         url = server.create_database()
+    release = check_out("e69d48c")
     with release.start("-m", "tests.releases.programs.fill_ledger", url, cwd=folder) as caller:
         caller.wait_until(lambda: (folder / "reports.json").exists() and (folder / "hanging").exists(), 240)
         caller.kill()

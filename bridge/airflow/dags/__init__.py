@@ -10,13 +10,15 @@ from bridge.core.lazy import lazy_names
 if TYPE_CHECKING:
     from bridge.airflow.dags.chunk import chunk_dag
     from bridge.airflow.dags.daily import daily_import_dag
+    from bridge.airflow.dags.feeds import feed_dags
     from bridge.airflow.dags.healing import healing_dag
 
-__all__ = ["chunk_dag", "daily_import_dag", "healing_dag"]
+__all__ = ["chunk_dag", "daily_import_dag", "feed_dags", "healing_dag"]
 
 _HOMES = {
     "chunk_dag": "chunk",
     "daily_import_dag": "daily",
+    "feed_dags": "feeds",
     "healing_dag": "healing",
 }
 

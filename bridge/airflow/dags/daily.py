@@ -7,15 +7,16 @@ from typing import Any, cast
 
 from airflow.sdk import DAG, Asset, BaseOperator, Context, Param
 
+from bridge import modes
 from bridge.airflow.failures import failing_the_task
 from bridge.airflow.operators.imports import ImportOperator, take_options
 from bridge.airflow.sensors.source import SourceSensor
+from bridge.core.effects import Effect
 from bridge.core.errors import UsageError
 from bridge.core.limits import Limits
 from bridge.sources.parts.listing import Files
 
-# The local backend would hold a slot for the whole import.
-_BACKENDS = ("airflow", "celery")
+_BACKENDS = ("airflow", "celery", "local")
 # Nothing that a path, a URL or a template gives a meaning to.
 _FILE_NAME = r"\w[\w .,()+=-]{0,254}"
 
@@ -32,7 +33,7 @@ def daily_import_dag(
     glob: str | None = None,
     conn_id: str | None = None,
     backend: str = "airflow",
-    chunk_size: int = 3000,
+    chunk_size: int | None = None,
     chunks_per_run: int = 1,
     handler_params: Mapping[str, Any] | None = None,
     options: Mapping[str, Any] | None = None,
@@ -51,10 +52,11 @@ def daily_import_dag(
     `timeout` and `poke_interval` are those of the wait for the file. Further keywords of `schedule_tasks`
     may be given as they are, or in `options`. Any other goes to `DAG`.
     """
-    if (table is None) == (handler is None):
+    each_row = dag_options.get("each_row") or (options or {}).get("each_row")
+    if (table is None) == (handler is None and each_row is None):
         raise UsageError(f"the DAG {dag_id!r} needs either a table or a handler")
     if backend not in _BACKENDS:
-        raise UsageError(f"backend must be 'airflow' or 'celery', not {backend!r}")
+        raise UsageError(f"backend must be 'airflow', 'celery' or 'local', not {backend!r}")
     if glob and not marker:
         raise UsageError(
             "glob needs marker, the file that says that the folder is complete, such as _SUCCESS"
@@ -63,8 +65,10 @@ def daily_import_dag(
     if day_column is not None:
         options = _with_days_as_slices(options, table, day_column)
     choices = ["refuse"]
-    choices += ["load"] * (day_column is None)  # it promises to keep the day's earlier rows
-    choices += ["replace"] * (options.get("mode") == "replace")
+    if day_column is None:
+        choices.append("load")  # it promises to keep the day's earlier rows
+    if _effect_of(options).clears:
+        choices.append("replace")
     if if_changed not in choices:
         advice = "; to replace a day, give day_column" * (if_changed == "replace")
         raise UsageError(f"if_changed must be {' or '.join(map(repr, choices))}, not {if_changed!r}{advice}")
@@ -75,9 +79,17 @@ def daily_import_dag(
         "schedule": "@daily",
         "catchup": False,
     }
-    if options.get("mode", "append") != "append" and day_column is None:
+    if _effect_of(options).overwrites and day_column is None:
         defaults["max_active_runs"] = 1  # a later day must land later
-    params = {**_params(backend, limits.chunks_per_run, if_changed, choices), **dag_options.pop("params", {})}
+    params = _params(backend, limits.chunks_per_run, if_changed, choices)
+    if _effect_of(options).clears:
+        params["allow_empty"] = Param(
+            False,
+            "Let a file with no rows delete the rows that it replaces.",
+            title="Allow empty",
+            type="boolean",
+        )
+    params |= dag_options.pop("params", {})
     with DAG(dag_id, params=params, **(defaults | dag_options)) as dag:
         wait = _DailySensor(
             task_id="wait_for_file",
@@ -102,17 +114,25 @@ def daily_import_dag(
     return dag
 
 
+def _effect_of(options: Mapping[str, Any]) -> Effect:
+    mode = options.get("mode")
+    if mode not in modes.NAMES:
+        return Effect()
+    return modes.named(mode).effect
+
+
 def _with_days_as_slices(options: Mapping[str, Any], table: str | None, column: str) -> dict[str, Any]:
     if not (isinstance(column, str) and column.strip()):
         raise UsageError(f"day_column must be a column's name, not {column!r}")
     if table is None:
         raise UsageError("day_column needs a table; a handler finds the day in chunk.params")
-    if (mode := options.get("mode", "replace")) != "replace":
+    mode = options.get("mode", "replace")
+    if not _effect_of({"mode": mode}).clears:
         raise UsageError(
             f"day_column replaces a day at a time, so the mode cannot be {mode!r}; "
             f"to only note the day, give constants={{{column!r}: '{{{{ ds }}}}'}}"
         )
-    return {**options, "mode": "replace", "where": {**(options.get("where") or {}), column: "{{ ds }}"}}
+    return {**options, "mode": mode, "where": {**(options.get("where") or {}), column: "{{ ds }}"}}
 
 
 def _params(backend: str, chunks_per_run: int, if_changed: str, choices: list[str]) -> dict[str, Param]:
@@ -126,7 +146,8 @@ def _params(backend: str, chunks_per_run: int, if_changed: str, choices: list[st
         ),
         "backend": Param(
             backend,
-            "airflow runs each chunk as a DagRun; celery hands the chunks to plain Celery workers.",
+            "airflow runs each chunk as a DagRun; celery hands the chunks to plain Celery workers; "
+            "local runs them inside the task.",
             title="Backend",
             type="string",
             enum=list(_BACKENDS),
@@ -215,9 +236,11 @@ class _DailyImport(_ForTheDay, ImportOperator):
         for check in ("expect_rows", "min_rows"):
             if params[check] is not None:
                 setattr(self, check, params[check])
+        if params.get("allow_empty"):
+            self.options = {**self.options, "allow_empty": True}
         # Stored in the ledger: spelling it differently would make every loaded day look new.
         self.idempotency_key = f"{self.dag_id}/{day}"
-        if self.handler:
+        if self.table is None:
             self.handler_params = {"day": day, **(self.handler_params or {})}
         context["outlet_events"][self.outlets[0]].extra["day"] = day
 

@@ -1,5 +1,6 @@
 """An operator that imports a source. Airflow parses it for every task, so the core is imported late."""
 
+import copy
 import dataclasses
 import os
 import time
@@ -9,7 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import Context
 
+from bridge import modes
 from bridge.airflow.failures import failing_the_task
+from bridge.airflow.links import ImportLink
 from bridge.airflow.masking import WithSecretSource
 from bridge.client.groups import OPTION_GROUPS
 from bridge.core.errors import UsageError
@@ -18,6 +21,7 @@ from bridge.core.settings import Settings
 from bridge.sources.parts.listing import Files
 
 if TYPE_CHECKING:
+    from bridge.airflow.following import Wait
     from bridge.client.import_handle import Import
     from bridge.client.request import Request
 
@@ -53,6 +57,7 @@ class ImportOperator(WithSecretSource):
         "glob",
         *_TEMPLATED_OPTIONS,
     )
+    operator_extra_links = (ImportLink(),)
 
     def __init__(
         self,
@@ -62,7 +67,7 @@ class ImportOperator(WithSecretSource):
         handler: Callable[..., Any] | str | None = None,
         conn_id: str | None = None,
         backend: str = "airflow",
-        chunk_size: int = 3000,
+        chunk_size: int | None = None,
         chunks_per_run: int = 1,
         handler_params: Mapping[str, Any] | None = None,
         idempotency_key: str | None = None,
@@ -89,14 +94,17 @@ class ImportOperator(WithSecretSource):
         self.options = _checked({**(options or {}), **named})
         if if_changed not in (None, "refuse", "load", "replace"):
             raise UsageError(f"if_changed must be 'refuse', 'load' or 'replace', not {if_changed!r}")
-        if if_changed == "replace" and self.options.get("mode") != "replace":
-            raise UsageError("if_changed='replace' needs mode='replace', with where if only a slice is to go")
+        mode = self.options.get("mode")
+        if if_changed == "replace" and not (mode in modes.NAMES and modes.named(mode).effect.clears):
+            raise UsageError(
+                "if_changed='replace' needs mode='replace' or mode='mirror', with where for a slice"
+            )
         for name in _TEMPLATED_OPTIONS:
             setattr(self, name, self.options.pop(name, None))
         self.wait = wait
 
     def execute(self, context: Context) -> dict[str, Any]:
-        from bridge.airflow.following import Wait, announce, follow
+        from bridge.airflow.following import Wait, announce
 
         deadline = time.time() + (self.execution_timeout or _NO_TIMEOUT).total_seconds()
         with failing_the_task():
@@ -109,12 +117,21 @@ class ImportOperator(WithSecretSource):
             )
         if not self.wait and report.state in ("running", "succeeded"):
             return announce(self, context, report)
-        return follow(self, context, Wait(report.id, deadline, _POLL_SECONDS, report.already_loaded))
+        return self._follow(context, Wait(report.id, deadline, _POLL_SECONDS, report.already_loaded))
 
-    def look(self, context: Context, wait: dict[str, Any], event: object = None) -> dict[str, Any]:
-        from bridge.airflow.following import Wait, follow
+    def look(self, context: Context, wait: dict[str, Any] | None = None, event: Any = None) -> dict[str, Any]:
+        from bridge.airflow.following import Wait
 
-        return follow(self, context, Wait(**wait))
+        return self._follow(context, Wait(**(wait or event["kept"])))
+
+    def _follow(self, context: Context, wait: "Wait") -> dict[str, Any]:
+        from bridge.airflow.following import follow
+
+        report = follow(self, context, wait)
+        if self.if_changed == "replace" and not report["rows_done"]:
+            with failing_the_task():
+                _require_replacing(wait.import_id)
+        return report
 
     def _request(self, context: Context) -> "Request":
         from bridge.airflow.settings import load_settings
@@ -169,7 +186,7 @@ class ImportOperator(WithSecretSource):
         self.log.info("reading and staging the source")
         try:
             # It is read again when the task is cleared, since it may have been mended.
-            return submit(source, request)
+            return _find_own_success(source, request) or submit(source, request)
         except NotThere as error:
             earlier = _begun_by(request)
             if earlier is None:
@@ -201,6 +218,40 @@ def _begun_by(request: "Request") -> "Import | None":
     ledger = Ledger(request.settings)
     found = queries.left_by(ledger, request.origin)
     return Import(ledger, found[-1]) if found else None
+
+
+def _find_own_success(source: object, request: "Request") -> "Import | None":
+    """This task's replace of the same source. Done again, it would delete its mended rejects."""
+    from bridge.client.import_handle import Import
+    from bridge.feeds.importing import import_with_same_rows
+    from bridge.ledger import history, listings
+    from bridge.ledger.ledger import Ledger
+
+    if not (history.effect_of(request.planner.mode).clears and isinstance(source, str | Files)):
+        return None
+    ledger = Ledger(request.settings)
+    for row in listings.successes(ledger, listings.begun_by(request.origin), 1):
+        if row.removed_by or not row.rows_rejected:
+            continue
+        asking = dataclasses.replace(request, planner=copy.copy(request.planner))  # one serves one source
+        if import_with_same_rows(source, asking) == row.id:
+            return Import(ledger, row.id, already_loaded=True)
+    return None
+
+
+def _require_replacing(import_id: str) -> None:
+    """A correction with no good row leaves the earlier rows in place, which is no success."""
+    from bridge.airflow.settings import load_settings
+    from bridge.ledger import history
+    from bridge.ledger.ledger import Ledger
+
+    with Ledger(load_settings()).database.transaction(reading=True) as connection:
+        entry, key = history.entry_of(connection, import_id), history.destination_key(connection, import_id)
+        if entry and key and not entry.landed and history.with_rows(connection, key, entry.slice):
+            raise UsageError(
+                "the file has no good row, so nothing was replaced and the earlier rows stay; "
+                "to delete them on purpose, run an empty file with allow_empty"
+            )
 
 
 def _checked(options: Mapping[str, Any]) -> dict[str, Any]:

@@ -25,7 +25,7 @@ class ImportSensor(BaseSensorOperator):
         # As if woken, so that `soft_fail` applies to the first look too.
         return dict(self.resume_execution("look", {"wait": wait}, context))
 
-    def look(self, context: Context, wait: dict[str, Any], event: object = None) -> dict[str, Any]:
+    def look(self, context: Context, wait: dict[str, Any] | None = None, event: Any = None) -> dict[str, Any]:
         from bridge.airflow.following import Wait, follow
 
-        return follow(self, context, Wait(**wait))
+        return follow(self, context, Wait(**(wait or event["kept"])))

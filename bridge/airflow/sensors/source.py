@@ -35,12 +35,15 @@ class SourceSensor(WithSecretSource, BaseSensorOperator):
         # As if woken, so that `soft_fail` applies to the first look too.
         return str(self.resume_execution("look", {"deadline": time.time() + self.timeout}, context))
 
-    def look(self, context: Context, deadline: float, event: object = None) -> str:
+    def look(self, context: Context, deadline: float | None = None, event: Any = None) -> str:
         from bridge.airflow.addresses import address_of
-        from bridge.airflow.triggers.source import SourceTrigger, why_not_ready
+        from bridge.airflow.triggers.source import SourceTrigger, near_names, why_not_ready
 
+        if deadline is None:
+            deadline = event["kept"]
         with failing_the_task():
-            reason = why_not_ready(address_of(self.source, self.conn_id), self.settle_seconds)
+            address = address_of(self.source, self.conn_id)
+            reason = why_not_ready(address, self.settle_seconds)
         if reason is None:
             return str(self.source)
         if time.time() >= deadline:
@@ -48,11 +51,15 @@ class SourceSensor(WithSecretSource, BaseSensorOperator):
                 f"the file did not come within {self.timeout:g} s, so nothing was loaded; {reason}"
             )
         self.log.info("waiting for %s", reason)
+        near = near_names(address)
+        if near:
+            self.log.info("its folder has these near names: %s", ", ".join(near))
         trigger = SourceTrigger(
             source=self.source,
             conn_id=self.conn_id,
             settle_seconds=self.settle_seconds,
             every=self.poke_interval,
             until=min(deadline, time.time() + _LONGEST_DEFERRAL_SECONDS),
+            kept=deadline,
         )
-        raise TaskDeferred(trigger=trigger, method_name="look", kwargs={"deadline": deadline})
+        raise TaskDeferred(trigger=trigger, method_name="look")

@@ -2,7 +2,7 @@
 
 import time
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from bridge.airflow.triggers.polling import PollingTrigger
 from bridge.client.progress import describe_progress
@@ -15,8 +15,10 @@ if TYPE_CHECKING:
 class ImportTrigger(PollingTrigger):
     """Fires too after `patience` seconds without progress, since only a task can send DagRuns again."""
 
-    def __init__(self, *, import_id: str, patience: float, every: float, until: float) -> None:
-        super().__init__(import_id=import_id, patience=patience, every=every, until=until)
+    def __init__(
+        self, *, import_id: str, patience: float, every: float, until: float, kept: Any = None
+    ) -> None:
+        super().__init__(import_id=import_id, patience=patience, every=every, until=until, kept=kept)
         self._import_id = import_id
         self._patience = patience
         self._began = self._moved_at = time.monotonic()

@@ -18,15 +18,17 @@ _SECONDS_BETWEEN_LINES = 5
 
 
 class PollingTrigger(BaseTrigger):
-    def __init__(self, *, every: float, until: float, **subject: Any) -> None:
+    def __init__(self, *, every: float, until: float, kept: Any = None, **subject: Any) -> None:
+        """`kept` comes back to the task in the event. `airflow dags test` drops a deferral's own `kwargs`."""
         super().__init__()  # type: ignore[no-untyped-call]
         self.every = every
         self.until = until  # seconds since the epoch
+        self._kept = kept
         self._subject = subject
 
     def serialize(self) -> tuple[str, dict[str, Any]]:
         path = f"{type(self).__module__}.{type(self).__name__}"
-        return path, {"every": self.every, "until": self.until, **self._subject}
+        return path, {"every": self.every, "until": self.until, "kept": self._kept, **self._subject}
 
     @abc.abstractmethod
     def look(self) -> str | None:
@@ -40,7 +42,7 @@ class PollingTrigger(BaseTrigger):
                 self.log.info("%s", news)
             await asyncio.sleep(min(self.every, self.until - time.time()))
         await outlast_the_executors_report(began)
-        yield TriggerEvent({})  # type: ignore[no-untyped-call]
+        yield TriggerEvent({"kept": self._kept})  # type: ignore[no-untyped-call]
 
     def _look_or_explain(self) -> str | None:
         try:

@@ -62,8 +62,25 @@ class AirflowApi:
     def tasks(self, dag_id: str, run_id: str) -> list[Json]:
         return list(self._get(dag_id, "dagRuns", run_id, "taskInstances", limit=_PAGE)["task_instances"])
 
+    def clear_failed_tasks(self, dag_id: str, run_id: str) -> None:
+        clearing = {"dag_run_id": run_id, "only_failed": True, "dry_run": False}
+        _answer_of(self._call("POST", address("", "dags", dag_id, "clearTaskInstances"), clearing))
+
+    def fail_run(self, dag_id: str, run_id: str) -> None:
+        _answer_of(self._call("PATCH", address("", "dags", dag_id, "dagRuns", run_id), {"state": "failed"}))
+
     def failure_of(self, task: Json) -> str | None:
         """The last exception in the log of the task's last try."""
+        errors = [line["error_detail"][0] for line in self._log_of(task) if line.get("error_detail")]
+        return redact(errors[-1]["exc_value"] or errors[-1]["exc_type"]) if errors else None
+
+    def last_said(self, task: Json, *starts: str) -> list[str]:
+        """For each of `starts`, the last line of the task's log that begins with it."""
+        events = [str(line.get("event")) for line in reversed(self._log_of(task))]
+        found = [next((event for event in events if event.startswith(start)), "") for start in starts]
+        return [redact(event) for event in found if event]
+
+    def _log_of(self, task: Json) -> list[Json]:
         place = (
             "dagRuns",
             task["dag_run_id"],
@@ -74,10 +91,7 @@ class AirflowApi:
         )
         index = str(task["map_index"])
         lines = self._get(task["dag_id"], *place, map_index=index, full_content="true")["content"]
-        errors = [
-            line["error_detail"][0] for line in lines if isinstance(line, dict) and line.get("error_detail")
-        ]
-        return redact(errors[-1]["exc_value"] or errors[-1]["exc_type"]) if errors else None
+        return [line for line in lines if isinstance(line, dict)]
 
     def schemas(self, dag_id: str) -> dict[str, Json]:
         """The JSON Schema of each of the DAG's params."""

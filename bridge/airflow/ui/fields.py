@@ -103,7 +103,7 @@ class Field(BaseModel):
     def _accepted(self, text: str, schema: Schema) -> Value | None:
         value: Value | None = text
         if self.type == "number":
-            value = _number(text.strip())
+            value = _number(text.strip(), is_whole=_is_whole(schema))
         elif self.type == "date":
             value = _date(text.strip())
         elif self.type == "choice":
@@ -123,11 +123,11 @@ class Field(BaseModel):
 
         if listed := that_pass(*(self.choices or schema.get("enum", ()))):
             return Mistake(f"Choose one of {', '.join(listed)}.")
-        types = {schema["type"]} if isinstance(schema.get("type"), str) else set(schema.get("type", ()))
+        types = _types_of(schema)
         gives = {"integer", "number"} if self.type == "number" else {"string"}
         if self.type == "choice" or (types and not types & gives):
             return Mistake("The DAG takes no value that this field can give, so the form must be mended.")
-        kind = self.takes or _in_words(self.type, "number" not in types and "integer" in types, schema)
+        kind = self.takes or _in_words(self.type, _is_whole(schema), schema)
         usual = _EXAMPLES["date" if schema.get("format") == "date" else self.type]
         examples = that_pass(self.placeholder, *usual, self.default, *schema.get("examples", ()))
         example = f", such as {examples[0]}" if examples else ""
@@ -158,7 +158,21 @@ def _in_words(type_name: str, is_whole: bool, schema: Schema) -> str:
     return f"a {kind}{bounds}"
 
 
-def _number(text: str) -> int | float | None:
+def _types_of(schema: Schema) -> set[str]:
+    types = schema.get("type", ())
+    return {types} if isinstance(types, str) else set(types)
+
+
+def _is_whole(schema: Schema) -> bool:
+    return _types_of(schema) & {"integer", "number"} == {"integer"}
+
+
+def _number(text: str, *, is_whole: bool) -> int | float | None:
+    if re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?", text, re.ASCII):
+        plain = text.replace(",", "")
+        if not is_whole and text.count(",") == 1 and "." not in text:
+            raise Mistake(f"The comma could mean two things: write {plain} or {text.replace(',', '.')}.")
+        text = plain
     if not re.fullmatch(r"[-+]?(\d+|\d*\.\d+)", text, re.ASCII):
         return None
     # Airflow hands a conf to tasks as MessagePack, whose integers have 64 bits.

@@ -37,7 +37,7 @@ def _menu() -> list[dict[str, Any]]:
     from bridge.airflow.ui.forms import read_forms
 
     return [
-        _entry("Imports", "imports", "imports", "imports", nav_top_level=True),
+        _entry("Imports", "imports", "feeds", "imports", nav_top_level=True),
         _entry("All forms", "launch", "launch", "launch", category=_CATEGORY),
         *(
             _entry(dag_id, f"launch-{dag_id}", f"launch/{quote(dag_id)}", "launch", category=_CATEGORY)

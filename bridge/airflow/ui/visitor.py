@@ -86,8 +86,8 @@ class AirflowVisitor(Visitor):
     def run_url(self, dag_id: str, run_id: str) -> str:
         return airflow_url("dags", dag_id, "runs", run_id)
 
-    def audit(self, event: str, record: Record, **details: object) -> None:
-        extra = json.dumps({"import_id": record.id, **details})
+    def audit(self, event: str, record: Record | None, **details: object) -> None:
+        extra = json.dumps({"import_id": record and record.id, **details})
         with create_session() as session:
             session.add(
                 Log(event=event, owner=self.user.get_name(), dag_id=self._dag_of(record), extra=extra)

@@ -7,7 +7,9 @@ import amqp
 from celery import Celery
 from celery.loaders.app import AppLoader
 from kombu import Queue
+from kombu.serialization import prepare_accept_content
 
+from bridge.backends.celery import brokers
 from bridge.core.errors import UsageError
 from bridge.core.settings import Settings
 
@@ -25,7 +27,7 @@ class _App(Celery):  # type: ignore[misc]
 
     def __init__(self, broker_url: str) -> None:
         super().__init__("fanout", loader=_Loader, set_as_current=False)
-        self.conf.update(broker_read_url=broker_url, broker_write_url=broker_url)
+        self.conf.update(brokers.settings_for(broker_url))
 
     def connection_for_write(self, url: str | None = None, **options: Any) -> Any:
         return super().connection_for_write(url or broker_of(self), **options)
@@ -45,6 +47,16 @@ def own_app(settings: Settings) -> Any:
 
 def broker_of(app: Any) -> str:
     return str(app.conf["broker_write_url"] if isinstance(app, _App) else app.conf.broker_write_url)
+
+
+def require_json(app: Any) -> None:
+    """The app's workers would discard every ticket."""
+    accepted = prepare_accept_content(app.conf.accept_content)
+    if accepted is not None and "application/json" not in accepted:
+        raise UsageError(
+            f"the Celery app {app.main!r} does not accept JSON, in which imports send their tickets: "
+            "add 'json' to its accept_content"
+        )
 
 
 class _TicketQueue(Queue):  # type: ignore[misc]

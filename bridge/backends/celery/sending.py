@@ -8,7 +8,7 @@ from typing import Any, ClassVar, TypeVar
 
 from celery.app.routes import Router
 
-from bridge.backends.celery.app import broker_of, own_app, ticket_queue
+from bridge.backends.celery.app import broker_of, own_app, require_json, ticket_queue
 from bridge.coordination.backend import Backend
 from bridge.core.errors import ServiceError, missing_extra
 from bridge.core.redact import describe, redact
@@ -51,6 +51,7 @@ class CeleryBackend(Backend):
         self._queue = self.settings.queue or route
 
     def check(self) -> None:
+        require_json(self._app)
         self._with_producer(self._depth)
 
     def explain_silence(self, workers_alive: bool) -> str | None:
@@ -119,7 +120,9 @@ class CeleryBackend(Backend):
             except Exception as error:  # each transport has errors of its own
                 self.close()
                 broker = redact(broker_of(self._app))
-                if isinstance(error, ImportError | AttributeError) and broker.startswith("redis"):
+                if isinstance(error, ImportError | AttributeError) and broker.startswith(
+                    ("redis", "sentinel")
+                ):
                     raise missing_extra("a Redis broker", "celery") from error
                 raise ServiceError(f"the broker {broker} failed: {describe(error)}") from error
 

@@ -11,11 +11,12 @@ import time
 from pathlib import Path
 from typing import Any
 
-from celery import bootsteps
+from celery import bootsteps, signals
 
-from bridge.backends.celery.app import ticket_queue
+from bridge.backends.celery.app import require_json, ticket_queue
 from bridge.backends.celery.sending import CeleryBackend
 from bridge.coordination.dispatching import HEAL_INTERVAL_SECONDS, Dispatcher
+from bridge.core import telemetry, watch
 from bridge.core.errors import BridgeError
 from bridge.core.settings import Settings
 from bridge.ledger import presence
@@ -108,8 +109,12 @@ def sweeper_step(sweeper: Sweeper, queue_name: str) -> type:
         def create(self, worker: Any) -> Sweeper:
             # A worker takes from every queue that its app knows, unless -Q has picked some.
             ticket_queue(worker.app, queue_name)
+            if queue_name in worker.app.amqp.queues.consume_from:
+                require_json(worker.app)
             # Celery looks there only while it imports the app, and handlers are imported later.
             sys.path.append(str(Path.cwd()))
+            signals.worker_shutting_down.connect(watch.StopFlag().set, weak=False)
+            signals.worker_process_shutdown.connect(telemetry.flush)
             return sweeper
 
         def register_with_event_loop(self, worker: Any, hub: Any) -> None:

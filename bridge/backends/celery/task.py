@@ -7,13 +7,16 @@ import re
 import signal
 from typing import Any
 
+from billiard.einfo import ExceptionInfo
 from billiard.process import current_process
+from celery import current_task, signals
 from celery.exceptions import WorkerLostError
 from celery.worker.request import Request
 
+from bridge.backends.celery.polling import add_poll_task
 from bridge.backends.celery.sending import DEFAULT_QUEUE, TASK_NAME, CeleryBackend
 from bridge.backends.celery.sweeper import Sweeper, sweeper_step
-from bridge.core import watch
+from bridge.core import telemetry, watch
 from bridge.core.options import refuse_unknown, take
 from bridge.core.settings import Settings
 from bridge.core.tickets import Ticket
@@ -61,7 +64,24 @@ def register(app: Any, **settings: Any) -> None:
         acks_on_failure_or_timeout=True,
         reject_on_worker_lost=False,
     )
+    telemetry.failure_listeners.add(_send_task_failure)
+    add_poll_task(app, given)
     app.steps["worker"].add(sweeper_step(sweeper, chosen.queue or DEFAULT_QUEUE))
+
+
+def _send_task_failure(error: BaseException, about: telemetry.About) -> None:
+    """The job itself succeeds, since the ledger does the retrying, so Celery would not send the signal."""
+    if not current_task or current_task.name != TASK_NAME:
+        return
+    signals.task_failure.send(
+        sender=current_task._get_current_object(),
+        task_id=current_task.request.id,
+        exception=error,
+        args=current_task.request.args,
+        kwargs=dict(about),
+        traceback=error.__traceback__,
+        einfo=ExceptionInfo((type(error), error, error.__traceback__)),
+    )
 
 
 def _cause(error: Exception) -> str:

@@ -74,7 +74,7 @@ def run_worker(settings: Settings, concurrency: int | None, loglevel: str) -> in
         broker_connection_max_retries=None,
         broker_channel_error_retry=True,
         # The ledger sends lost tickets again, so Redis need not track them; nor can it when it is full.
-        broker_transport_options={"ack_emulation": False},
+        broker_transport_options={**app.conf.broker_transport_options, "ack_emulation": False},
     )
     register(app, **dataclasses.asdict(settings))
     logging.getLogger("celery.worker.strategy").setLevel(logging.WARNING)  # the end of a job will do

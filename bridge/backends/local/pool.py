@@ -3,6 +3,7 @@
 import contextlib
 import logging
 import multiprocessing
+import multiprocessing.util
 import os
 import signal
 import time
@@ -12,7 +13,7 @@ from concurrent.futures.process import BrokenProcessPool
 
 from bridge.backends.local.queueing import PROCESSES, QueueBackend
 from bridge.coordination.dispatching import HEAL_INTERVAL_SECONDS, OUTAGE_SECONDS, Dispatcher
-from bridge.core import watch
+from bridge.core import telemetry, watch
 from bridge.core.errors import BridgeError
 from bridge.core.settings import Settings
 from bridge.core.tickets import Ticket
@@ -31,6 +32,7 @@ def _start_child() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)  # the supervisor decides when to stop
     watch.exit_with_parent()
+    multiprocessing.util.Finalize(None, telemetry.flush, exitpriority=0)
 
 
 def _run_in_child(settings: Settings, ticket: Ticket) -> None:
@@ -60,6 +62,7 @@ class _Pool(QueueBackend):
         self.busy: dict[futures.Future[None], tuple[_Slot, Ticket]] = {}
         self.tended_at = 0.0
         self.revision_seen: int | None = None
+        self.stopping = watch.StopFlag()
 
     def find_lost(self, overdue: Sequence[Ticket], overtaken: Collection[Ticket]) -> Sequence[Ticket]:
         in_hand = {(ticket.chunk, ticket.delivery) for _, ticket in self.busy.values()}
@@ -106,6 +109,7 @@ class _Pool(QueueBackend):
 
     def leave(self, caller: int) -> None:
         """Finish the chunks in hand, and show an unfinished import as stalled at once."""
+        self.stopping.set()
         caller_seen_at = time.monotonic()
         while self.busy:
             if os.getppid() == caller:

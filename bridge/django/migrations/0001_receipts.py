@@ -5,7 +5,7 @@ from typing import Any
 import sqlalchemy as sa
 from django.db import migrations
 
-from bridge.destinations.target import schema
+from bridge.commits import target_schema as schema
 
 
 def create(_apps: Any, editor: Any) -> None:

@@ -1,10 +1,12 @@
 """Decides what converts. Whatever cannot be shown to convert is a finding."""
 
 from bridge.dolphin.checks.dags import Dags
+from bridge.dolphin.checks.environment import Environment
 from bridge.dolphin.checks.graphs import check_cycles, check_ids
 from bridge.dolphin.checks.hooks import check_hooks
 from bridge.dolphin.checks.loading import check_environment, switch_off_main
 from bridge.dolphin.checks.objects import check_attributes, check_labels
+from bridge.dolphin.checks.options import check_callbacks
 from bridge.dolphin.checks.outcomes import settle_tasks
 from bridge.dolphin.checks.tasks import Tasks
 from bridge.dolphin.checks.variables import check_variables
@@ -26,6 +28,8 @@ def plan_changes(survey: Survey, version: int | None) -> None:
     check_labels(survey, tasks)
     check_cycles(survey, tasks.sites)
     check_ids(survey, tasks.sites)
+    check_callbacks(survey)
+    withheld = Environment(survey, tasks, imports).plan()
     imports.plan()
-    settle_tasks(survey, tasks)
+    settle_tasks(survey, tasks, imports, withheld)
     imports.finish()

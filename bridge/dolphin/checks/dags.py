@@ -42,9 +42,14 @@ class Dag:
     params: dict[str, ast.expr]
     # The function under @dag.
     function: ast.AST | None
-    # One for each schedule that it may have.
-    periods: tuple[cron.Span | None, ...] = (None,)
+    name: object = None
+    # Each schedule that it may have, in Quartz. There is none if it does not convert.
+    schedules: tuple[str | None, ...] = ()
     zone: str = "UTC"
+
+    @property
+    def periods(self) -> list[cron.Span | None]:
+        return [cron.period(one) for one in self.schedules] or [None]
 
 
 class Dags:
@@ -92,7 +97,8 @@ class Dags:
                 self._plan.note(use.node, "the function's arguments are fixed when the workflow is submitted")
         elif function:
             self._plan.warn(use.node, "dag converts only as a decorator")
-        dag = Dag(use, inherited, params, function)
+        name = self._values.constant(given["name"]) if "name" in given else getattr(function, "name", None)
+        dag = Dag(use, inherited, params, function, name)
         self._check_arguments(dag, given)
         self._check_is_made(use, function or source.scope[use.node])
         self._schedule(dag, given)
@@ -145,15 +151,17 @@ class Dags:
         )
         begin = given.get("start_time") or dag.defaults.get("start_date")
         start = self._values.constant(begin) if begin else None
-        fixed = start if isinstance(start, datetime) else None
-        quartz, code = [], None
+        quartz, code, fixed = [], None, None
         try:
+            fixed = cron.to_moment(start)
+            if end := given.get("end_time") or dag.defaults.get("end_date"):
+                cron.to_moment(self._values.constant(end))
             if UNKNOWN in schedules:
                 raise Unconvertible(
                     "it is an asset or a timetable, or cannot be known without running the file"
                 )
             quartz = [cron.to_quartz(schedule, fixed) for schedule in schedules]
-            dag.periods = tuple(map(cron.period, quartz))
+            dag.schedules = tuple(quartz)
             if any(isinstance(schedule, str) for schedule in schedules):
                 dag.zone = cron.zone_name(fixed)
             if begin and timedelta(weeks=1) in schedules and self._moves(begin):
@@ -191,10 +199,6 @@ class Dags:
             self._compare_firings(dag, given, where, fixed)
 
     def _check_dates(self, dag: Dag, given: dict[str, ast.expr]) -> None:
-        for name, key in (("start_date", "start_time"), ("end_date", "end_time")):
-            node = given.get(key) or dag.defaults.get(name)
-            if node and any(isinstance(one, str) for one in self._values.constants(node)):
-                self._plan.warn(node, f"{name} converts only as a datetime: it is ignored")
         if "start_time" in given and "start_date" in dag.defaults and self.version != 3:
             own, inherited = map(self._values.constant, (given["start_time"], dag.defaults["start_date"]))
             if getattr(own, "tzinfo", UTC) is None and getattr(inherited, "tzinfo", None):

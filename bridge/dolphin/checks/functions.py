@@ -80,7 +80,7 @@ class Functions:
         self.sent |= {node for node in cut.nodes if isinstance(node, Function | ast.ClassDef)}
         self.frozen |= cut.values.keys()
         for value in (*cut.values.values(), *cut.default_values.values()):
-            self._texts.check_value(value, as_code=True)
+            self._texts.check_value(value, as_code=True, argument="definition")
         for part in (part for node in cut.nodes for part in ast.walk(node)):
             if isinstance(part, ast.Constant) and isinstance(part.value, str):
                 templates.check_literal(part.value)

@@ -27,7 +27,7 @@ _SETTINGS = arguments.LOST | arguments.DURATIONS | {"retries", "schedule_interva
 # These work, but give tasks that cannot be followed.
 _TASK_LISTS = ("tasks", "task_dict", "roots", "leaves", "upstream_list", "downstream_list")
 # Reading one of these raises nothing, so it needs no stand-in for the file to run.
-_PRESENT = ("expand", "expand_kwargs", "map", "params", "default_args", "add_task", "add_tasks", "add")
+_PRESENT = ("map", "zip", "concat", "params", "default_args", "add_task", "add_tasks", "add")
 _REASONS = {
     "as_setup": "a setup becomes an ordinary task",
     "as_teardown": "a teardown becomes an ordinary task, which runs only after success",
@@ -64,6 +64,8 @@ def check_attributes(survey: Survey, dags: Dags, tasks: Tasks, imports: Imports)
             continue
         is_set = isinstance(node.ctx, ast.Store)
         if node.attr in (arguments.IDLE if is_set else _READABLE) or ast.unparse(node.value) == "self":
+            continue
+        if node.attr in ("expand", "expand_kwargs"):  # Mapping is judged with its task.
             continue
         # A change is looked for more widely, since it would pass unseen, where a wrong read raises.
         changes = is_set or node.attr in _REASONS

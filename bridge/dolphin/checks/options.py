@@ -6,6 +6,7 @@ from datetime import timedelta
 from typing import Any
 
 from bridge.dolphin import arguments
+from bridge.dolphin.reading.source import line_of
 from bridge.dolphin.reading.values import UNKNOWN
 from bridge.dolphin.survey import Survey, Use
 
@@ -61,6 +62,17 @@ def check_options(
                 survey.plan.warn(node, f"{name} is not converted: it is ignored")
             else:
                 survey.plan.report(node, f"{name} is not converted: the task will fail")
+
+
+def check_callbacks(survey: Survey) -> None:
+    """The fallback leaves them out wherever they are set, also inside a team's own operator."""
+    told = {one.line for one in survey.plan.remarks if "_callback" in one.message}
+    for node in survey.source.nodes if survey.has_fallback else ():
+        name = getattr(node, "arg", None) or getattr(node, "attr", None) or getattr(node, "value", None)
+        is_callback = isinstance(name, str) and name in arguments.LOST and name.endswith("_callback")
+        is_none = isinstance(node, ast.keyword) and survey.values.constant(node.value) is None
+        if is_callback and not is_none and line_of(node) not in told:
+            survey.plan.warn(node, f"{name} is not converted: it is ignored")
 
 
 def check_duration(survey: Survey, name: str, node: ast.expr) -> None:

@@ -5,82 +5,54 @@ A task is held back by each finding on something that goes into it, however far 
 
 import ast
 import re
-import textwrap
-from collections.abc import Iterable
 
 from bridge.dolphin import arguments
+from bridge.dolphin.checks.counts import has_unseen_makers, task_names, times_run
 from bridge.dolphin.checks.graphs import NOT_SUBMITTED
-from bridge.dolphin.checks.tasks import Site, Tasks
+from bridge.dolphin.checks.taskflow import MAPPED_GROUP
+from bridge.dolphin.checks.tasks import SCHEDULING, Site, Tasks
+from bridge.dolphin.imports import Imports
 from bridge.dolphin.plan import CallEdit, Finding, Outcome, Remark, TaskState
 from bridge.dolphin.reading.source import Definition, file_of, line_of
 from bridge.dolphin.survey import Survey
 
 _SHARED_XCOM = "XCom passes through Airflow's database, so all workers must share one"
-# DolphinScheduler takes care of these, whoever runs the task.
-_SCHEDULING = arguments.LOST | arguments.EVERY_TASK - {"params", "template_files"}
 
 
-def settle_tasks(survey: Survey, tasks: Tasks) -> None:
-    plan, source, has_fallback = survey.plan, survey.source, survey.has_fallback
+def settle_tasks(survey: Survey, tasks: Tasks, imports: Imports, withheld: set[ast.AST]) -> None:
+    """A task that takes one of the `withheld` values is not sent as it is."""
+    plan, source = survey.plan, survey.source
     if survey.project.is_imported:
         plan.remarks = [one for one in plan.remarks if not _is_up_to_callers(survey, one.node)]
+    plan.is_lower_bound |= has_unseen_makers(survey)
+    _check_xcom(survey, tasks)
     graph = [use.call for use in survey.of("Workflow", "workflow", "Group") if use.call]
-    opaque = {*tasks.sites, *graph}
-
-    def ingredients(nodes: Iterable[ast.AST]) -> set[ast.AST]:
-        def stops(node: ast.AST) -> bool:
-            return node in opaque or getattr(node, "attr", "") in ("task_id", "dag_id")
-
-        return {part for node in nodes for part in survey.values.ingredients(node, stops)}
-
-    parts = {call: ingredients(_inputs(call, site)) - {call} for call, site in tasks.sites.items()}
-    results = {part for found in parts.values() for part in found if part in tasks.sites}
-    pulls = [one for one in source.nodes if re.search(r"\bxcom_pull\b", _word(one))]
-    for call, site in tasks.sites.items():
-        if any(one.node is call and one.effect == "refuses" for one in plan.remarks):
-            continue
-        if not results.isdisjoint(parts[call]):
-            plan.report(call, "it reads XCom, which is not converted: the task will fail")
-        elif has_fallback and (call in results or (pulls and site.may_push)):
-            plan.report(call, "another task may read its XCom")
-    if has_fallback:
-        plan.hands_over_all = bool(pulls)
-        for node in sorted([*results, *pulls], key=line_of)[:1]:
-            plan.warn(node, _SHARED_XCOM)
     scheduling = [
-        node for site in tasks.sites.values() for key, node in site.given.items() if key in _SCHEDULING
+        node for site in tasks.sites.values() for key, node in site.given.items() if key in SCHEDULING
     ]
-    kept = ingredients([*scheduling, *(keyword for call in graph for keyword in call.keywords)])
+    kept = tasks.ingredients([*scheduling, *(keyword for call in graph for keyword in call.keywords)])
     answered: set[Remark] = set()
-    fatal = [one for one in plan.remarks if one.message.endswith(NOT_SUBMITTED)]
     for call, site in tasks.sites.items():
-        own = {call, *(parts[call] - tasks.sites.keys())}
-        around = {
-            *site.given.values(),
-            *(one for one in source.ancestors(call) if isinstance(one, Definition)),
-        }
-        causes = [one for one in plan.remarks if one.effect != "warns" and one.node in own] + fatal
-        causes += [one for one in plan.remarks if one.effect == "refuses" and one.node in around]
-        causes.sort(
-            key=lambda one: (
-                one.effect != "refuses",
-                not one.message.startswith("no rule"),
-                one.node is not call,
-            )
-        )
-        state: TaskState = "left" if causes else "converted"
+        causes = _causes(survey, tasks, call)
         marked = [one for one in causes if _is_marked_for(one, site)]
-        if marked and has_fallback and causes[0].effect != "refuses" and not site.needs_scheduler:
+        state: TaskState = "left" if causes else "converted"
+        if marked and survey.has_fallback and causes[0].effect != "refuses" and not site.needs_scheduler:
             state = "fallback"
             answered.update(one for one in marked if one.node not in kept)
             if site.switch:
                 plan.calls.setdefault(site.switch, CallEdit()).add["in_airflow"] = "True"
+        elif site.switch and (needs := _needs(survey, tasks, imports, call, withheld)):
+            plan.calls.setdefault(site.switch, CallEdit()).add["needs"] = needs
         # Until an operator has a rule, what goes into it is beside the point.
         told = causes if site.switch else causes[:1]
-        reasons = tuple(dict.fromkeys(re.sub(r": [\w ]+ will fail.*", "", one.message) for one in told))
-        plan.tasks += [Outcome(line_of(call), name, state, reasons) for name in _names(survey, call, site)]
+        reasons = tuple(dict.fromkeys(re.sub(r": [\w ,]+ will fail.*", "", one.message) for one in told))
+        if state == "converted" and _loses_rule(survey, tasks, call):
+            state, reasons = "left", ("trigger_rule is not converted",)
+        plan.tasks += [
+            Outcome(line_of(call), name, state, reasons) for name in task_names(survey, call, site)
+        ]
     plan.handed = {Finding(one.line, one.causes[0]) for one in plan.tasks if one.state == "fallback"}
-    if has_fallback and survey.project.is_imported and not graph:
+    if survey.has_fallback and survey.project.is_imported and not graph:
         # Such as a team's operators. A file that uses one for more than a task reports it.
         for one in set(plan.remarks) - answered:
             if one.effect == "blocks" and any(
@@ -91,13 +63,77 @@ def settle_tasks(survey: Survey, tasks: Tasks) -> None:
     plan.remarks = [one for one in plan.remarks if one not in answered]
 
 
-def _inputs(call: ast.Call, site: Site) -> list[ast.AST]:
-    """What goes into the work of a task."""
-    spread = [one for one in call.keywords if not one.arg or site.function]
-    given = [node for key, node in site.given.items() if key not in _SCHEDULING]
-    function = site.function
-    body = [function.args, *function.body] if function else []
-    return [*([] if function else [call.func]), *call.args, *spread, *given, *site.inherited, *body]
+def _check_xcom(survey: Survey, tasks: Tasks) -> None:
+    plan = survey.plan
+    results = {part for found in tasks.parts.values() for part in found if part in tasks.sites}
+    pulls = [one for one in survey.source.nodes if re.search(r"\bxcom_pull\b", _word(one))]
+    for call, site in tasks.sites.items():
+        own = [
+            one for one in plan.remarks if one.node is call or one.node is getattr(call.func, "value", None)
+        ]
+        if any(one.effect == "refuses" and one.node is call for one in own):
+            continue
+        if any(one.message.startswith(arguments.MAPPING) for one in own):
+            continue
+        if not results.isdisjoint(tasks.parts[call]):
+            plan.report(call, "it reads XCom, which is not converted: the task will fail")
+        elif survey.has_fallback and (call in results or (pulls and site.may_push)):
+            plan.report(call, "another task may read its XCom")
+    if survey.has_fallback:
+        plan.hands_over_all = bool(pulls)
+        for node in sorted([*results, *pulls], key=line_of)[:1]:
+            plan.warn(node, _SHARED_XCOM)
+
+
+def _causes(survey: Survey, tasks: Tasks, call: ast.Call) -> list[Remark]:
+    """The findings that hold the task back, the weightiest first."""
+    own = {call, *(tasks.parts[call] - tasks.sites.keys())}
+    around: set[ast.AST] = {one for one in survey.source.ancestors(call) if isinstance(one, Definition)}
+    around.update(tasks.sites[call].given.values())
+    causes = []
+    for one in survey.plan.remarks:
+        reaches_inside = one.effect == "refuses" or one.message == MAPPED_GROUP
+        is_own = one.effect != "warns" and one.node in own
+        if is_own or (reaches_inside and one.node in around) or one.message.endswith(NOT_SUBMITTED):
+            causes.append(one)
+    if any(arguments.follows_failure("trigger_rule", rule) for rule in tasks.trigger_rules(call)):
+        causes.append(Remark(call, line_of(call), "trigger_rule is not converted", "refuses"))
+    causes.sort(
+        key=lambda one: (one.effect != "refuses", not one.message.startswith("no rule"), one.node is not call)
+    )
+    return causes
+
+
+def _loses_rule(survey: Survey, tasks: Tasks, call: ast.Call) -> bool:
+    """A teardown has a trigger rule of its own."""
+    decorators = getattr(tasks.sites[call].function, "decorator_list", ())
+    if any((use.call or use.node) in decorators for use in survey.of("teardown")):
+        return True
+    if any(call in survey.values.origins(one.value) for one in survey.source.attributes("as_teardown")):
+        return True
+    return any(map(arguments.is_lost_rule, tasks.trigger_rules(call)))
+
+
+def _needs(survey: Survey, tasks: Tasks, imports: Imports, call: ast.Call, withheld: set[ast.AST]) -> str:
+    """Code for a stand-in that makes the task fail, where its own values may hide that they are wrong."""
+    site, parts = tasks.sites[call], tasks.parts[call]
+    if site.switch is None or file_of(site.switch) or survey.is_converted or survey.rules.custom_only:
+        return ""
+    if not withheld.isdisjoint(parts):
+        return imports.stand_in_code("os.environ")
+    # The other tasks of a call may be right.
+    if times_run(survey, call) != 1 or sum(one.switch is site.switch for one in tasks.sites.values()) > 1:
+        return ""
+    blocked = {one.node for one in survey.plan.remarks if one.effect == "blocks"}
+    sent = tasks.ingredients(parts.intersection(tasks.texts.sent))
+    for use in (one for one in survey.uses if one.node in sent):
+        read = survey.source.parent[survey.source.parent[use.node]]
+        if not use.rule and not use.is_task and use.node in blocked and "version" not in use.name:
+            return imports.stand_in_code(use.name)
+        match read:
+            case ast.Call(_, [ast.Constant(key)], []) if use.kind == "Variable" and read in blocked:
+                return f"{imports.helper('Variable', module=arguments.PORTABLE)}.get({key!r})"
+    return ""
 
 
 def _word(node: ast.AST) -> str:
@@ -114,21 +150,3 @@ def _is_up_to_callers(survey: Survey, node: ast.AST) -> bool:
     """Each file that imports this one is checked with the values that it passes."""
     origins = survey.values.origins(node.value if isinstance(node, ast.keyword) else node)
     return not isinstance(node, Definition) and any(isinstance(one, ast.arg) for one in origins)
-
-
-def _names(survey: Survey, call: ast.Call, site: Site) -> list[str]:
-    """One for each task that the call makes. Where a helper computes the id, each call of it makes one."""
-    source, node = survey.source, site.given.get("task_id") or site.given.get("name")
-    if node is None and site.function:
-        return [site.function.name]
-    ids = {one: survey.values.constant(one) for one in survey.values.origins(node)} if node else {}
-    helper = source.scope[call]
-    if isinstance(helper, ast.FunctionDef) and not any(isinstance(one, str) for one in ids.values()):
-        uses = {source.parent[name]: name for name in source.mentions(helper)}
-        calls = [one for one, name in uses.items() if isinstance(one, ast.Call) and one.func is name]
-        if len(calls) > len(ids):
-            return [textwrap.shorten(ast.unparse(one), 60, placeholder=" ...") for one in calls]
-    return [
-        name if isinstance(name, str) else ast.unparse(one if isinstance(one, ast.expr) else node or call)
-        for one, name in ids.items()
-    ] or ["?"]

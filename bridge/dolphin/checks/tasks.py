@@ -4,8 +4,9 @@ import ast
 import json
 import re
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import PurePath
 
 from bridge.dolphin import arguments, cron
@@ -13,16 +14,20 @@ from bridge.dolphin.checks.dags import ASK_VERSION, Dag, Dags
 from bridge.dolphin.checks.functions import Functions
 from bridge.dolphin.checks.options import all_arguments, check_options, known_dict
 from bridge.dolphin.checks.taskflow import TaskFlowCall, taskflow_calls
-from bridge.dolphin.checks.texts import Texts
+from bridge.dolphin.checks.texts import ENVIRONMENT, Texts
 from bridge.dolphin.imports import Imports
 from bridge.dolphin.macros import Templates
 from bridge.dolphin.problem import Unconvertible
+from bridge.dolphin.reading.mapping import Row, arguments_of, is_expand
 from bridge.dolphin.reading.source import file_of, head
 from bridge.dolphin.reading.values import UNKNOWN
 from bridge.dolphin.survey import Survey, Use, keywords
+from bridge.dolphin.waiting import find_window, find_wrong_run
 
 _Arguments = dict[str, ast.expr]
 _PARTIAL = "functools.partial"
+# DolphinScheduler takes care of these, whoever runs the task.
+SCHEDULING = arguments.LOST | arguments.EVERY_TASK - {"params", "template_files"}
 _GROUP = {
     "group_id",
     "prefix_group_id",
@@ -45,8 +50,10 @@ class Site:
     function: ast.FunctionDef | ast.AsyncFunctionDef | None = None
     may_push: bool = True
     needs_scheduler: bool = False
-    # The arguments that it takes from `default_args`.
-    inherited: list[ast.expr] = field(default_factory=list)
+    # The arguments that it takes from `default_args`, or from an earlier `partial`.
+    inherited: list[ast.AST] = field(default_factory=list)
+    # The arguments of each instance, if it is mapped over a list.
+    rows: list[Row] = field(default_factory=list)
 
 
 class Tasks:
@@ -57,29 +64,44 @@ class Tasks:
         self._dags = dags
         self._imports = imports
         self.flows = taskflow_calls(survey, dags)
-        self.sites = {flow.call: Site(flow.options, flow.decorator, flow.function) for flow in self.flows}
-        self._uses = {use.node: use for use in survey.uses}
+        self.sites = {
+            one.call: Site(one.options, one.decorator, one.function, inherited=[*one.fixed], rows=one.rows)
+            for one in self.flows
+        }
+        self._uses = {use.call: use for use in survey.uses}
         for node in survey.source.nodes:
             if isinstance(node, ast.Call) and node not in self.sites and (site := self._site(node)):
                 self.sites[node] = site
+        self._expands = [one for one in survey.source.nodes if isinstance(one, ast.Call) and is_expand(one)]
+        self._graph = {use.call for use in survey.of("Workflow", "workflow", "Group")}
         self.calls: set[ast.AST] = {*self.sites}
-        self._texts = Texts(survey, self.calls)
+        self.texts = Texts(survey, self.calls)
         # Each `var.value` of a template: its task, key and default.
         self.variables: list[tuple[ast.AST, str, object]] = []
-        self.functions = Functions(survey, self._texts)
+        self.functions = Functions(survey, self.texts)
+        # All that goes into the work of each task.
+        self.parts: dict[ast.Call, set[ast.AST]] = {}
 
     def _site(self, call: ast.Call) -> Site | None:
-        use, given, source = self._uses.get(call.func), keywords(call), self._survey.source
+        use, given, source = self._uses.get(call), keywords(call), self._survey.source
         if use and use.rule and use.call and use.is_task:
             waits = use.kind in ("SubWorkflow", "Dependent")
             may_push = bool(use.kind) and not waits and "command" not in use.rule.add
-            return Site(all_arguments(self._survey, use), call if use.kind else None, None, may_push, waits)
+            given = all_arguments(self._survey, use)
+            return Site(given, call if use.kind else None, None, may_push, waits, rows=use.rows)
         is_mapped = isinstance(call.func, ast.Attribute) and call.func.attr == "partial"
         maker = getattr(call.func, "value", call.func) if is_mapped else call.func
         lineage = list(self._lineage(maker))
         is_class = any(isinstance(one, ast.ClassDef) for one in self._values.origins(maker))
         is_operator = any(name.endswith(("Operator", "Sensor")) for name in lineage[is_class:])
-        if is_class and (is_operator or "task_id" in given):
+        if any(arguments.is_group(one, given) and self._is_foreign(one) for one in lineage[is_class:]):
+            self._plan.is_lower_bound = True
+            what = f"the tasks of the group {ast.unparse(maker)} cannot be known"
+            self._plan.refuse(call, f"{what}: one placeholder stands for them, and will fail")
+            return Site({"name": given.get("group_id") or next(iter(call.args), maker)})
+        if lineage and arguments.takes_id_only(lineage[0]) and not is_operator:
+            return None
+        if is_class and (is_operator or ("task_id" in given and len(lineage) > 1)):
             self._plan.report(call, f"no rule converts the operator {ast.unparse(maker)}: its task will fail")
         elif not ((use and use.is_task) or ((is_mapped or is_operator) and "task_id" in given)):
             is_linked = isinstance(getattr(source.parent[call], "op", None), ast.RShift | ast.LShift)
@@ -98,6 +120,46 @@ class Tasks:
             self._check_scheduling(call, given)
         return Site(given)
 
+    def _is_foreign(self, name: str) -> bool:
+        return any(use.name == name and not use.rule for use in self._survey.uses)
+
+    def stops(self, node: ast.AST) -> bool:
+        """What goes into another task, a DAG or a group does not go into a value that names it."""
+        return node in self.calls or node in self._graph or getattr(node, "attr", "") in ("task_id", "dag_id")
+
+    def ingredients(self, nodes: Iterable[ast.AST]) -> set[ast.AST]:
+        return {part for node in nodes for part in self._values.ingredients(node, self.stops)}
+
+    def _inputs(self, call: ast.Call) -> list[ast.AST]:
+        site = self.sites[call]
+        found: list[ast.AST] = [*call.args, *site.inherited]
+        found += [node for key, node in site.given.items() if key not in SCHEDULING]
+        found += [one for one in call.keywords if not one.arg or site.function]
+        if site.function:
+            return [*found, site.function.args, *site.function.body]
+        for expand in self._expands:
+            if call in self._values.origins(getattr(expand.func, "value", expand)):
+                found += arguments_of(expand)
+        return [*found, call.func]
+
+    def trigger_rules(self, call: ast.Call) -> list[object]:
+        """Those that the task may have, also through `default_args`."""
+        given = self.sites[call].given
+        if "trigger_rule" in given:
+            return self._values.constants(given["trigger_rule"])
+        groups = self._groups_around(call, given)
+        nearest = [given.get("default_args"), *(use.args.get("default_args") for use in groups)]
+        for entries in (self._values.entries(one) or {} for one in nearest if one):
+            if "trigger_rule" in entries:
+                return self._values.constants(entries["trigger_rule"])
+        if not any("trigger_rule" in dag.defaults for dag in self._dags.all):
+            return []
+        nodes = [dag.defaults.get("trigger_rule") for dag in self._dags_of(call, given)]
+        return [self._values.constant(node) for node in nodes if node]
+
+    def _dags_of(self, call: ast.AST, given: _Arguments) -> list[Dag]:
+        return self._dags.around(call, given.get("workflow") or given.get("dag") or given.get("task_group"))
+
     def _lineage(self, operator: ast.AST, depth: int = 10) -> Iterator[str]:
         """The name of a class, and those of its bases."""
         for origin in self._values.origins(operator) if depth else ():
@@ -112,9 +174,7 @@ class Tasks:
         """Of a task that Airflow runs, only what DolphinScheduler decides can be lost."""
         shared = {key: node for key, node in given.items() if key in arguments.LOST | arguments.DURATIONS}
         check_options(self._survey, shared, ())
-        for dag in self._dags.around(
-            call, given.get("workflow") or given.get("dag") or given.get("task_group")
-        ):
+        for dag in self._dags_of(call, given):
             if dag.zone != "UTC":
                 self._plan.warn(
                     call, f"Airflow gives dates in UTC, and DolphinScheduler may not under {dag.zone}"
@@ -122,10 +182,11 @@ class Tasks:
 
     def check(self) -> None:
         for node in (node for dag in self._dags.all for node in dag.params.values()):
-            self._texts.check_value(node, as_code=False)
+            self.texts.check_value(node, as_code=False, argument="params")
         for use in self._survey.uses:
             if use.rule and use.call and use.is_task:
-                self._operator(use, use.call)
+                for row in use.rows or [{}]:
+                    self._operator(use, use.call, self.sites[use.call].given | row)
         for use in self._survey.of("Group", "task_group"):
             check_options(self._survey, all_arguments(self._survey, use), _GROUP)
         for flow in self.flows:
@@ -133,9 +194,9 @@ class Tasks:
                 self._taskflow(flow)
             elif self._survey.has_fallback:
                 self._check_scheduling(flow.call, flow.options)
+        self.parts = {call: self.ingredients(self._inputs(call)) - {call} for call in self.sites}
 
-    def _operator(self, use: Use, call: ast.Call) -> None:
-        given = self.sites[call].given
+    def _operator(self, use: Use, call: ast.Call, given: _Arguments) -> None:
         if not use.kind:
             self._custom(use, given)
             return
@@ -158,7 +219,7 @@ class Tasks:
                     )
                     code = ", ".join(filter(None, [json.dumps(old), usual]))
                     use.edit.add[new] = f"{self._imports.helper('Inherited', use.alias)}({code})"
-            self._check_values(kind, merged, templates)
+            self._check_values(kind, merged, templates, is_script=use.kind in ("Shell", "Docker", "Python"))
             self.sites[call].inherited += [merged[key] for key in merged.keys() - given.keys()]
             checks: dict[str, Callable[[Use, _Arguments, Templates], None]] = {
                 "Shell": self._shell,
@@ -180,9 +241,8 @@ class Tasks:
         own = known_dict(self._survey, "params", given.get("params"))
         params = {key: self._values.constant(node) for key, node in own.items()}
         for node in own.values():
-            self._texts.check_value(node, as_code=False)
-        dags = self._dags.around(call, given.get("workflow") or given.get("dag") or given.get("task_group"))
-        for dag in list[Dag | None](dags) or [None]:
+            self.texts.check_value(node, as_code=False, argument="params")
+        for dag in list[Dag | None](self._dags_of(call, given)) or [None]:
             for period in dag.periods if dag else [cron.Span()]:
                 shared = {key: self._values.constant(node) for key, node in dag.params.items()} if dag else {}
                 templates = Templates(self._dags.version, period, params=shared, task_params=params)
@@ -197,17 +257,26 @@ class Tasks:
                         call, f"Airflow gives dates in UTC, and DolphinScheduler may not under {dag.zone}"
                     )
 
-    def _check_values(self, kind: arguments.Kind, given: _Arguments, templates: Templates) -> None:
+    def _check_values(
+        self, kind: arguments.Kind, given: _Arguments, templates: Templates, *, is_script: bool = True
+    ) -> None:
         for name in kind.arguments & given.keys() - {"definition"}:
-            self._texts.check_value(given[name], as_code=kind.place == "quoted")
+            argument = name if is_script else None
+            if name in kind.plain and not is_script:
+                argument = "name"  # That of a connection, an image or another workflow.
+            self.texts.check_value(given[name], as_code=kind.place == "quoted", argument=argument)
             if name in kind.templated:
-                self._texts.check_templates(
+                self.texts.check_templates(
                     given[name], templates, "quoted" if name in ("env", "cwd") else kind.place
                 )
-            elif any("{{" in text for _, text in self._texts.strings(given[name])):
+            elif any("{{" in text for _, text in self.texts.strings(given[name])):
                 self._plan.report(given[name], f"{name} cannot hold a template: the task will fail")
 
     def _shell(self, use: Use, given: _Arguments, templates: Templates) -> None:
+        if use.name.endswith(".LatestOnlyOperator"):
+            self._plan.note(
+                use.node, "nothing is skipped: a backfill or a late run also runs the tasks after this one"
+            )
         for line, text in self._bodies(use, given.get("command"), templates):
             try:
                 arguments.check_command(text)
@@ -222,7 +291,7 @@ class Tasks:
     def _bodies(self, use: Use, value: ast.expr | None, templates: Templates) -> list[tuple[int, str]]:
         """The texts of a command or of SQL. A file that Airflow would read is written into the result."""
         found, files = [], {}
-        for node, text in self._texts.strings(value) if value else ():
+        for node, text in self.texts.strings(value) if value else ():
             assert isinstance(node, ast.expr)
             assert value is not None
             whole = [
@@ -292,7 +361,9 @@ class Tasks:
         if use.kind == "Kubernetes":
             names = self._values.origins(given["name"]) if "name" in given else []
             texts = [self._values.text(one) or "" for one in names]
-            if self._is_in_group(use.node, given) or not all(map(arguments.is_job_name, texts)):
+            switches = [one.args.get("prefix_group_id") for one in self._groups_around(use.node, given)]
+            has_prefix = any(one is None or self._values.constant(one) for one in switches)
+            if has_prefix or not all(map(arguments.is_job_name, texts)):
                 self._plan.report(use.node, f"{arguments.JOB_NAME}: the task will fail")
             else:
                 self._plan.note(use.node, arguments.JOB_NAME)
@@ -301,18 +372,16 @@ class Tasks:
                 use.node, "AIRFLOW_TMP_DIR is not mounted: if the image needs none, set mount_tmp_dir=False"
             )
 
-    def _is_in_group(self, node: ast.AST, given: _Arguments) -> bool:
-        """Whether the text shows that a group's name goes before the task's."""
-        groups = {
-            use.call or use.node
-            for use in self._survey.of("Group", "task_group")
-            if "prefix_group_id" not in use.args or self._values.constant(use.args["prefix_group_id"])
+    def _groups_around(self, node: ast.AST, given: _Arguments) -> list[Use]:
+        """Those that the text shows a task to be in, the innermost first."""
+        groups: dict[ast.AST, Use] = {
+            use.call or use.node: use for use in self._survey.of("Group", "task_group")
         }
         around = [given["task_group"]] if "task_group" in given else []
         for block in self._survey.source.ancestors(node):
             around += [item.context_expr for item in getattr(block, "items", ())]
             around += getattr(block, "decorator_list", ())
-        return any(groups.intersection(self._values.origins(one)) for one in around)
+        return [groups[origin] for one in around for origin in self._values.origins(one) if origin in groups]
 
     def _trigger(self, use: Use, given: _Arguments, _: Templates) -> None:
         if (
@@ -323,23 +392,45 @@ class Tasks:
                 use.node, "this task now waits for the workflow that it starts, and fails with it"
             )
 
-    def _external(self, use: Use, _: _Arguments, templates: Templates) -> None:
-        date = arguments.dependent_date(templates.period)
-        self._plan.note(
-            use.node, f"this task waits for a run of {date!r}, not for one of the same logical date"
-        )
+    def _external(self, use: Use, given: _Arguments, _: Templates) -> None:
+        deltas = self._values.constants(given["execution_delta"]) if "execution_delta" in given else [None]
+        names = self._values.constants(given["workflow_name"]) if "workflow_name" in given else []
+        known = self._survey.project.schedules | {dag.name: dag.schedules for dag in self._dags.all}
+        others = [one for name in names if isinstance(name, str) for one in known.get(name, ())]
+        dags = self._dags_of(use.node, given)
+        if not all(dag.schedules for dag in dags):
+            raise Unconvertible("the schedule of its own DAG is not converted")
+        if UNKNOWN in deltas:
+            self._plan.warn(use.node, "execution_delta cannot be checked without running the file")
+            return
+        if not dags and self._survey.project.is_imported and any(deltas):
+            return  # Each file that imports this one is checked with its own schedule.
+        for schedule, delta in product([one for dag in dags for one in dag.schedules] or [None], deltas):
+            window = find_window(schedule, delta)
+            self._plan.note(use.node, window.meaning)
+            # An unscheduled DAG is started with the logical date of the one that waits for it.
+            judged = others if delta else [one for one in others if one and schedule]
+            reasons = {find_wrong_run(window, schedule, other, self._dags.version) for other in judged}
+            if delta and any(dag.zone != "UTC" for dag in dags):
+                reasons.add(
+                    "days and hours are counted in the server's time zone, which may not be the DAG's"
+                )
+            for reason in reasons - {""}:
+                self._plan.warn(use.node, f"a wrong run could satisfy this sensor: {reason}")
 
     def _taskflow(self, flow: TaskFlowCall) -> None:
         kind, call = arguments.KINDS["Python"], flow.call
         check_options(self._survey, flow.options, {"templates_dict"} | kind.idle)
-        named = {keyword.arg for keyword in call.keywords if keyword.arg}
-        for keyword in call.keywords:
-            named |= set() if keyword.arg else known_dict(self._survey, "**", keyword.value).keys()
+        keyed = [*(() if flow.rows else call.keywords), *flow.fixed]
+        named = {keyword.arg for keyword in keyed if keyword.arg} | {key for row in flow.rows for key in row}
+        for keyword in (one for one in keyed if not one.arg):
+            named |= known_dict(self._survey, "**", keyword.value).keys()
+        positional = [] if flow.rows else call.args
         for _, templates in self._settings(call, flow.options):
             self._check_values(kind, flow.options, templates)
-            for value in (*call.args, *(keyword.value for keyword in call.keywords)):
+            for value in (*arguments_of(call), *(one.value for one in flow.fixed)):
                 self._check_values(kind, {"op_args": value}, templates)
-            self.functions.check(flow.function, len(call.args), named, templates)
+            self.functions.check(flow.function, len(positional), named, templates)
 
     def _custom(self, use: Use, given: _Arguments) -> None:
         """A task of a custom rule is left as the rule says, unless it needs more from Airflow."""
@@ -352,13 +443,16 @@ class Tasks:
             if from_sdk:
                 self._plan.report(use.call, f"the rule {use.rule.name} must replace task_id by name")
             return
-        texts = [text for node in given.values() for _, text in self._texts.strings(node)]
+        texts = [text for node in given.values() for _, text in self.texts.strings(node)]
         if from_sdk and any(text.endswith((".sh", ".zsh", ".sql")) for text in texts):
             self._plan.report(
                 use.call, "the SDK takes text that ends in .sh or .sql for the name of a resource"
             )
-        use.adopt = (
-            bool(given.keys() & arguments.EVERY_TASK - {"name", "workflow"})
+        parts = self.ingredients(given.values())
+        use.adopt |= (
+            bool(use.rows)
+            or any(self._survey.source.qualified(one) in ENVIRONMENT for one in parts)
+            or bool(given.keys() & arguments.EVERY_TASK - {"name", "workflow"})
             or any("{{" in text for text in texts)
             or bool(self._survey.of("Group", "task_group", "Label"))
             or any(not other.rule for other in self._survey.uses if not self._survey.rules.custom_only)
@@ -366,7 +460,7 @@ class Tasks:
         kind = arguments.Kind(frozenset(given.keys() - arguments.EVERY_TASK - arguments.LOST))
         for dag, templates in self._settings(use.call, given):
             use.adopt |= bool(dag and dag.defaults.keys() & arguments.EVERY_TASK)
-            self._check_values(kind, given, templates)
+            self._check_values(kind, given, templates, is_script=False)
 
 
 def _string_code(text: str) -> str:

@@ -11,8 +11,9 @@ from bridge.dolphin.survey import Survey
 
 _CHANGING = (
     *("random.", "uuid.", "secrets.", "tempfile.", "socket.", "subprocess.", "glob.", "builtins.open"),
-    *("os.environ", "os.getenv", "os.listdir", "os.getcwd", "time.", "airflow.utils.dates.days_ago"),
+    *("os.listdir", "os.getcwd", "time.", "airflow.utils.dates.days_ago"),
 )
+ENVIRONMENT = ("os.environ", "os.getenv", "os.path.expandvars")
 _CHANGING_METHODS = ("now", "utcnow", "today", "yesterday", "read_text", "read_bytes", "iterdir", "glob")
 # Calls whose results are plain data, which can be written into a script.
 _PLAIN = (
@@ -39,6 +40,8 @@ class Texts:
         self._opaque |= {survey.source.parent[use.node] for use in survey.of("Variable")}
         live = survey.of("Workflow", "Group", "PostgresHook", "MySqlHook")
         self._live = {use.call for use in live}
+        # Each value that is sent to the server, with the name of its argument if a script takes it.
+        self.sent: dict[ast.AST, str | None] = {}
 
     def _stops(self, node: ast.AST) -> bool:
         is_id = isinstance(node, ast.Attribute) and node.attr in ("task_id", "dag_id")
@@ -56,15 +59,16 @@ class Texts:
             except Unconvertible as problem:
                 self._survey.plan.report(node, f"{problem}: the task will fail")
 
-    def check_value(self, value: ast.AST, *, as_code: bool) -> None:
+    def check_value(self, value: ast.AST, *, as_code: bool, argument: str | None = None) -> None:
         """`as_code` is for values that are written into a Python script, rather than used as text."""
         report = self._survey.plan.report
+        self.sent[value] = argument
         for node in self._survey.values.ingredients(value, self._stops):
             name = self._source.qualified(node)
             parent = self._source.parent[node]
             called = isinstance(parent, ast.Call) and parent.func is node
-            if node in self._tasks:
-                pass  # XCom, which is judged for all tasks alike.
+            if node in self._tasks or name.startswith(ENVIRONMENT):
+                pass  # XCom and the environment are judged for all tasks alike.
             elif isinstance(node, ast.Name) and node.id == "__file__":
                 report(node, "__file__ is a path on the machine that submits, not on a worker")
             elif isinstance(node, ast.Call) and self._changes(node.func):
@@ -72,8 +76,6 @@ class Texts:
                     node,
                     f"{ast.unparse(node.func)} is read once, when the workflow is submitted, not at each run",
                 )
-            elif name == "os.environ" and not isinstance(parent, ast.Attribute):
-                report(node, "os.environ is read once, when the workflow is submitted, not at each run")
             elif (
                 isinstance(node, ast.Name)
                 and name

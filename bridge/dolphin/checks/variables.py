@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from bridge.dolphin.arguments import KINDS
 from bridge.dolphin.checks.dags import Dags
+from bridge.dolphin.checks.flow import GRAPH, TEXT, Flow
 from bridge.dolphin.checks.tasks import Tasks
 from bridge.dolphin.macros import PARAMETER_NAME
+from bridge.dolphin.reading.mapping import arguments_of
 from bridge.dolphin.survey import Survey, keywords
-
-_WORKER, _TEXT, _GRAPH = "on a worker", "as text in a task", "in building the graph"
 
 
 class _Reading(NamedTuple):
@@ -22,7 +22,10 @@ class _Reading(NamedTuple):
 
 
 def check_variables(survey: Survey, dags: Dags, tasks: Tasks) -> None:
-    flow = _Flow(survey, tasks)
+    texts = [node for flow in tasks.flows for node in arguments_of(flow.call)]
+    for use in survey.of("Shell", "Python"):
+        texts += [node for name, node in use.args.items() if name in KINDS[use.kind].templated]
+    flow = Flow(survey, set(texts), tasks.functions.sent, tasks.functions.frozen)
     readings = [_Reading(*one) for one in tasks.variables]
     for use in survey.of("Variable"):
         method = survey.source.parent[use.node]
@@ -30,13 +33,13 @@ def check_variables(survey: Survey, dags: Dags, tasks: Tasks) -> None:
         if not (isinstance(method, ast.Attribute) and method.attr == "get" and isinstance(call, ast.Call)):
             survey.plan.report(use.node, "of Variable, only get is converted")
             continue
-        ends = flow.ends(call, set())
+        ends = flow.ends(call)
         key = call.args[0] if call.args else keywords(call).get("key")
         if not (isinstance(key, ast.Constant) and PARAMETER_NAME.fullmatch(str(key.value))):
             survey.plan.report(
                 call, "only a key that is written out becomes a parameter: set AIRFLOW_VAR_<KEY>"
             )
-        elif _GRAPH in ends or (_TEXT in ends and not _is_plain(survey, call, key)):
+        elif GRAPH in ends or (TEXT in ends and not _is_plain(survey, call, key)):
             where = f"AIRFLOW_VAR_{str(key.value).upper()}"
             survey.plan.report(
                 call, f"this variable is read when the workflow is submitted, from {where} or its default"
@@ -44,8 +47,8 @@ def check_variables(survey: Survey, dags: Dags, tasks: Tasks) -> None:
         else:
             survey.plan.note(call, f"the variable comes from the DolphinScheduler parameter {key.value!s}")
             default = next(iter(_other_arguments(survey, call, key)), None)
-            readings.append(_Reading(call, str(key.value), default, _TEXT in ends))
-            if _TEXT in ends:
+            readings.append(_Reading(call, str(key.value), default, TEXT in ends))
+            if TEXT in ends:
                 survey.plan.attributes[method] = "reference"
     _check_names(survey, dags, readings)
 
@@ -76,38 +79,3 @@ def _is_plain(survey: Survey, call: ast.Call, key: ast.expr) -> bool:
     return len(others) < 2 and all(
         isinstance(one, str) and not re.search(r"""['"\\\n{}]""", one) for one in others
     )
-
-
-class _Flow:
-    def __init__(self, survey: Survey, tasks: Tasks) -> None:
-        self._source = survey.source
-        self._functions = tasks.functions
-        self._texts: set[ast.AST] = {
-            node
-            for use in survey.of("Shell", "Python")
-            for name, node in use.args.items()
-            if name in KINDS[use.kind].templated
-        }
-        self._texts |= {
-            node for flow in tasks.flows for node in (*flow.call.args, *keywords(flow.call).values())
-        }
-
-    def ends(self, node: ast.AST, seen: set[ast.AST]) -> set[str]:
-        if node in seen:
-            return set()
-        seen.add(node)
-        if self._functions.sent.intersection(self._source.ancestors(node)):
-            return {_WORKER}
-        if node in self._texts:
-            return {_TEXT}
-        parent = self._source.parent[node]
-        match parent:
-            case ast.FormattedValue(_, -1, None) | ast.JoinedStr() | ast.List() | ast.Tuple() | ast.Dict():
-                return self.ends(parent, seen)
-            case ast.BinOp(op=ast.Add() | ast.Mod()) | ast.keyword() | ast.Call(ast.Attribute(attr="format")):
-                return self.ends(parent, seen)
-            case ast.Assign([ast.Name() as target]) | ast.AnnAssign(ast.Name() as target):
-                key = self._source.key(target)
-                if key not in self._functions.frozen:
-                    return {end for name in self._source.loads(key) for end in self.ends(name, seen)}
-        return {_GRAPH}

@@ -2,22 +2,28 @@
 
 import ast
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from bridge.dolphin.reading.source import LINES_PER_FILE, Definition, Source, bound_name
 
 
 def find_module(name: str, importer: Path, folders: Sequence[Path]) -> tuple[Path, list[str]] | None:
-    """The file that an imported name is in, and what is left of the name. The last folder is the root."""
+    """The file that an imported name is in, and what is left of the name.
+
+    The first folder is the importer's own. An import may also begin with the name of one of the others.
+    """
     parts = name.lstrip(".").split(".")
     if level := len(name) - len(name.lstrip(".")):
         places = [(folder, parts) for folder in importer.parents[level - 1 : level]]
     elif parts[0] in (*sys.stdlib_module_names, "airflow"):
         return None
     else:
-        places = [(folder, parts) for folder in folders]
-        places += [(root, parts[1:]) for root in folders[-1:] if parts[0] == root.resolve().name]
+        places = []
+        for number, folder in enumerate(folders):
+            places.append((folder, parts))
+            if parts[0] == folder.resolve().name and (number or len(folders) == 1):
+                places.append((folder, parts[1:]))
     for folder, rest in places:
         for length in (len(rest), len(rest) - 1):
             base = folder.joinpath(*rest[:length])
@@ -38,10 +44,21 @@ def imported_names(tree: ast.AST) -> Iterator[tuple[ast.alias, str]]:
 class Linked(Source):
     """The checks follow a value into a module as they follow it into a function."""
 
-    def __init__(self, text: str, path: Path, modules: Mapping[Path, str], folders: Sequence[Path]) -> None:
+    def __init__(
+        self,
+        text: str,
+        path: Path,
+        modules: Mapping[Path, str],
+        folders: Sequence[Path],
+        has_rule: Callable[[str], bool],
+    ) -> None:
+        """A name that `has_rule` is not followed into its module."""
         self._folders = folders
+        self._has_rule = has_rule
         trees = {path: ast.parse(text)} | {one: ast.parse(modules[one]) for one in modules if one != path}
         self.paths = list(trees)
+        for one in self.paths[1:]:
+            self._drop_replaced(one, trees[one])
         _drop_unused(list(trees.values()))
         self._files = {one: Source(tree) for one, tree in trees.items()}
         for one, tree in trees.items():
@@ -65,6 +82,21 @@ class Linked(Source):
         found = find_module(name, importer, self._folders)
         return found if found and found[0] in self._files else None
 
+    def _full_name(self, path: Path, member: str) -> str:
+        """The name that a rule would give for something that the module at `path` defines."""
+        for folder in (one for one in reversed(self._folders) if path.is_relative_to(one)):
+            parts = path.relative_to(folder).with_suffix("").parts
+            name = ".".join([*(one for one in parts if one != "__init__"), member])
+            if self._has_rule(name):
+                return name
+        return ""
+
+    def _drop_replaced(self, path: Path, tree: ast.Module) -> None:
+        used = {one.id for one in ast.walk(tree) if isinstance(one, ast.Name)}
+        for one in [*tree.body]:
+            if isinstance(one, Definition) and one.name not in used and self._full_name(path, one.name):
+                tree.body.remove(one)
+
     def _spell_out_stars(self, path: Path, tree: ast.Module, seen: set[Path]) -> None:
         for alias, name in list(imported_names(tree)):
             if alias.name == "*" and (found := self._module(name, path)) and found[0] not in seen:
@@ -78,7 +110,9 @@ class Linked(Source):
     def _follow(self, name: str, importer: Path, depth: int = 20) -> tuple[Path | None, str]:
         """The module that defines an imported name and its name there, or else the name's origin."""
         match self._module(name, importer):
-            case (Path() as path, [str() as member]) if depth:
+            case (Path() as path, [str() as member]) if depth and not self._has_rule(name):
+                if ruled := self._full_name(path, member):
+                    return None, ruled
                 source = self._files[path]
                 bindings = source.bindings((source.tree, member))
                 if not all(isinstance(one, ast.alias) for one in bindings):
@@ -97,7 +131,7 @@ class Linked(Source):
         source = self._files[path]
         for alias, name in imported_names(source.tree):
             home, origin = self._follow(source.imported(alias), path)
-            if not home and origin.startswith("airflow"):
+            if not home and (origin.startswith("airflow") or self._has_rule(origin)):
                 self._origins[alias] = origin
             elif self._module(name, path):
                 self.own.add(alias)

@@ -1,6 +1,7 @@
 """A parsed file, with each name tied to the places that bind it."""
 
 import ast
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 
@@ -89,6 +90,9 @@ class Source:
     def loads(self, key: Key) -> list[ast.Name]:
         return self._loads.get(key, [])
 
+    def attributes(self, name: str) -> list[ast.Attribute]:
+        return self._attributes[name]
+
     def mentions(self, function: Function) -> list[ast.expr]:
         """Where the file refers to a function. A method is known only by its name."""
         owner = self.parent[function]
@@ -176,6 +180,21 @@ class Source:
 
     def statement(self, node: ast.AST) -> ast.stmt:
         return next(above for above in (node, *self.ancestors(node)) if isinstance(above, ast.stmt))
+
+    def runs_on_load(self, node: ast.AST, depth: int = 10) -> bool:
+        """Whether loading the file may run the node. Calling a function under `@task` does not run it."""
+        scope = self.scope[node]
+        if scope is self.tree:
+            return True
+        if not isinstance(scope, Function):
+            return self.runs_on_load(scope, depth)
+        for decorator in getattr(scope, "decorator_list", ()):
+            if re.search(
+                r"(\b|_)(task|setup|teardown)\b", ast.unparse(getattr(decorator, "func", decorator))
+            ):
+                return False
+        calls = [one for one in self.mentions(scope) if getattr(self.parent[one], "func", None) is one]
+        return depth > 0 and any(self.runs_on_load(one, depth - 1) for one in calls)
 
     def in_annotation(self, node: ast.AST) -> bool:
         """Those of a class's fields do not count, since libraries read them."""

@@ -119,6 +119,15 @@ class Values:
                     return None
         return items
 
+    def elements(self, node: ast.AST) -> list[ast.expr] | None:
+        """The items of the one list or tuple that `node` stands for, if it is spelled out."""
+        match self.origins(node):
+            case [ast.List(items) | ast.Tuple(items)] if not any(
+                isinstance(one, ast.Starred) for one in items
+            ):
+                return items
+        return None
+
     def passed(self, parameter: ast.arg) -> list[ast.AST] | None:
         """What the file's own calls give for a parameter."""
         function = self.source.parent[self.source.parent[parameter]]
@@ -163,13 +172,10 @@ class Values:
                 return None
         found: dict[Any, ast.expr] = {}
         for key, value in pairs:
-            more = (
-                {key: value}
-                if isinstance(key, str | int)
-                else None
-                if key
-                else self.entries(value, depth - 1)
-            )
+            if isinstance(key, str | int):
+                found[key] = value
+                continue
+            more = None if key else self.entries(value, depth - 1)
             if more is None:
                 return None
             found |= more

@@ -54,6 +54,10 @@ class Rules:
         )
         return next(matching, None)
 
+    def has_custom(self, name: str) -> bool:
+        rule = self.find(name)
+        return bool(rule and rule.is_custom)
+
 
 def _files(paths: Iterable[Path]) -> Iterable[Path]:
     for path in paths:
@@ -67,9 +71,8 @@ def _load(path: Path) -> Rule:
     try:
         content = yaml.safe_load(path.read_bytes())
         migration = content["migration"]
-        rule = Rule(
-            str(content["name"]), content.get("description") or "", path, content.get("examples") or {}
-        )
+        name = str(content.get("name") or path.stem)
+        rule = Rule(name, content.get("description") or "", path, content.get("examples") or {})
         for action in migration["module"]:
             _read_module(rule, action)
         for action in migration.get("parameter") or ():
@@ -82,7 +85,7 @@ def _load(path: Path) -> Rule:
     except KeyError as error:
         reason = f"the key {error} is missing"
     except (TypeError, AttributeError):
-        reason = "it is not laid out as a rule, with name and migration.module"
+        reason = "it is not laid out as a rule, with migration.module"
     except (yaml.YAMLError, ValueError, SyntaxError) as error:
         reason = " ".join(str(error).split())
     raise UsageError(f"the rule file {path} cannot be used: {reason}")

@@ -3,7 +3,7 @@
 Importing this dials the SDK's gateway, as importing the SDK does.
 """
 
-from bridge.dolphin.sdk.decorators import setup, task, task_group, teardown, workflow
+from bridge.dolphin.sdk.decorators import setup, task, task_group, teardown
 from bridge.dolphin.sdk.fallback import Airflow
 from bridge.dolphin.sdk.folder import use_folder
 from bridge.dolphin.sdk.graph import Group, Label, chain, chain_linear, cross_downstream
@@ -20,7 +20,7 @@ from bridge.dolphin.sdk.operators import (
 )
 from bridge.dolphin.sdk.stand_ins import Unconverted
 from bridge.dolphin.sdk.steps import Inherited, TriggerRule
-from bridge.dolphin.sdk.workflows import Param, Workflow, submit
+from bridge.dolphin.sdk.workflows import Param, Workflow, submit, workflow
 
 __all__ = [
     "Airflow",

@@ -1,4 +1,4 @@
-"""Functions as workflows, groups and tasks."""
+"""Functions as groups and tasks."""
 
 import functools
 import inspect
@@ -6,29 +6,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
-from bridge.dolphin.sdk.graph import Group
+from bridge.dolphin.sdk.graph import Group, link
 from bridge.dolphin.sdk.operators import Python
-from bridge.dolphin.sdk.steps import Draft
-from bridge.dolphin.sdk.workflows import Workflow, as_dict, respelled
-
-
-def workflow(function: Any = None, *args: Any, **options: Any) -> Any:
-    options = respelled(options)
-    if not callable(function):
-        return lambda decorated: workflow(decorated, *args, **{"name": function} | options)
-
-    @functools.wraps(function)
-    def build(*values: Any, **named: Any) -> Workflow:
-        call = inspect.signature(function).bind(*values, **named)
-        call.apply_defaults()
-        param = as_dict(options.get("param")) | call.arguments
-        name = options.get("name") or function.__name__
-        given: dict[str, Any] = options | {"name": name, "param": param}
-        with Workflow(**given) as made:
-            function(*call.args, **call.kwargs)
-        return made
-
-    return build
+from bridge.dolphin.sdk.state import as_dict
+from bridge.dolphin.sdk.steps import Draft, results_in
 
 
 @dataclass(frozen=True)
@@ -40,9 +21,13 @@ class _Decorated:
     role: str = ""  # setup or teardown
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._make(kwargs, args)
+
+    def _make(self, kwargs: Any, args: Any = (), map_index: int = -1, **options: Any) -> Any:
         named = as_dict(self.options.get("op_kwargs")) | kwargs
-        call = {"definition": self.function, "op_args": args, "op_kwargs": named}
-        draft = Draft({"name": self.function.__name__} | self.options | call, renumber=True)
+        options |= {"definition": self.function, "op_args": args, "op_kwargs": named}
+        options = {"name": self.function.__name__} | self.options | options
+        draft = Draft(options, renumber=True, map_index=map_index)
         made = draft.fail(self.problem) if self.problem else draft.finish(Python.build)
         made.is_setup, made.is_teardown = self.role == "setup", self.role == "teardown"
         return made
@@ -54,9 +39,13 @@ class _Decorated:
         return self.override(op_kwargs=kwargs)
 
     def expand(self, *args: Any, **kwargs: Any) -> Any:
-        return replace(self, problem="task.partial")(*args, **kwargs)
+        return replace(self, problem=self.problem or "mapping")(*args, **kwargs).expand()
 
     expand_kwargs = expand
+
+    def for_each(self, rows: Any = (), /, **lists: Any) -> Any:
+        draft = Draft({"name": self.function.__name__} | self.options, renumber=True)
+        return draft.for_each(rows, lists, self._make)
 
 
 @dataclass(frozen=True)
@@ -89,13 +78,24 @@ setup, teardown = _TaskDecorator(role="setup"), _TaskDecorator(role="teardown")
 
 class _GroupFunction(_Decorated):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        with self._group() as group:
+            result = self.function(*args, **as_dict(self.options.get("op_kwargs")) | kwargs)
+        return group if result is None else result
+
+    def _group(self) -> Group:
         options: dict[str, Any] = {"group_id": self.function.__name__, "add_suffix_on_collision": True}
-        options |= self.options
-        named = as_dict(options.pop("op_kwargs", None)) | kwargs
-        with Group(**options) as group:
-            group.problem = group.problem or (self.problem and "mapping is not converted")
-            result = self.function(*args, **named)
-        return group if result is None or self.problem else result
+        return Group(**options | self.options)
+
+    def expand(self, *args: Any, **kwargs: Any) -> Any:
+        """The function is called once, with each whole list in place of an item."""
+        named = kwargs or dict.fromkeys(inspect.signature(self.function).parameters, args)
+        with self._group() as group:
+            group.is_mapped = True
+            self.function(**named | as_dict(self.options.get("op_kwargs")))
+        link(list(results_in([args, kwargs])), group)
+        return group
+
+    expand_kwargs = expand
 
 
 def task_group(function: Any = None, **options: Any) -> Any:

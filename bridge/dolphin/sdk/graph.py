@@ -6,8 +6,9 @@ from itertools import pairwise
 from typing import Any, Self
 
 from pydolphinscheduler.core.task import Task
+from pydolphinscheduler.core.workflow import Workflow
 
-from bridge.dolphin.sdk.workflows import Workflow, as_dict, current
+from bridge.dolphin.sdk.state import as_dict, current
 
 
 class Linkable:
@@ -126,8 +127,7 @@ class Group(Linkable):
             default_args
         )
         self.tasks: list[Any] = []
-        # Why its tasks are placeholders, if they are.
-        self.problem: str | None = self.parent.problem if self.parent else None
+        self.is_mapped: bool = bool(self.parent and self.parent.is_mapped)
         # An empty group hands on the edges that reach it.
         self._through = Label()
 

@@ -11,23 +11,41 @@ from typing import Any
 from pydolphinscheduler.tasks import dependent, http, kubernetes, python, shell, sql, sub_workflow
 
 from bridge.dolphin import arguments
+from bridge.dolphin.environment import EVERY_VARIABLE, has_marker, shell_word
 from bridge.dolphin.problem import NeedsScheduler, Unconvertible
 from bridge.dolphin.sdk.fallback import Airflow
 from bridge.dolphin.sdk.scripts import python_script
+from bridge.dolphin.sdk.state import log
 from bridge.dolphin.sdk.steps import Draft, Step
-from bridge.dolphin.sdk.workflows import log
+from bridge.dolphin.waiting import find_window
 
 _QUERY = re.compile(r"(\s|--[^\n]*\n|/\*.*?\*/|\()*(select|with|show|values|explain)\b", re.I | re.S)
 _WRITES = re.compile(r"\b(into|(?<!for )update|delete\s+from)\b", re.I)
 
 
-class Operator:
-    def __init__(self, build: Callable[..., Any]) -> None:
-        self._build = build
-        self._kind = arguments.KINDS[build.__name__]
+class _Maker:
+    def __init__(self, build: Callable[[Draft], Any], options: Mapping[str, Any] | None = None) -> None:
+        self._finish = build
+        self._options = dict(options or {})
 
     def __call__(self, **options: Any) -> Any:
-        return Draft(options).finish(self.build)
+        return self._make(options)
+
+    def _make(self, row: Mapping[str, Any], map_index: int = -1, **options: Any) -> Any:
+        return Draft({**self._options, **row, **options}, map_index=map_index).finish(self._finish)
+
+    def partial(self, **options: Any) -> "_Maker":
+        return _Maker(self._finish, options)
+
+    def for_each(self, rows: Any = (), /, **lists: Any) -> Any:
+        return Draft(self._options).for_each(rows, lists, self._make)
+
+
+class Operator(_Maker):
+    def __init__(self, build: Callable[..., Any]) -> None:
+        super().__init__(self.build)
+        self._build = build
+        self._kind = arguments.KINDS[build.__name__]
 
     def build(self, draft: Draft) -> Any:
         try:
@@ -58,12 +76,14 @@ def Shell(
 ) -> Any:
     script = _inline(draft.render(command))
     arguments.check_command(script)
-    if env is not None:
-        pairs = [shlex.quote(f"{key}={value}") for key, value in draft.render(env, "quoted").items()]
-        words = ["exec env", *([] if append_env else ["-i"]), *pairs, '"$(command -v bash)" -c']
-        script = " ".join([*words, shlex.quote(script)])
+    if env is not None or has_marker(script):
+        given = draft.render(env or {}, "quoted")
+        inherits = given.pop(EVERY_VARIABLE, None) is not None or append_env or env is None
+        pairs = [shell_word(f"{key}={value}") for key, value in given.items()]
+        words = ["exec env", *([] if inherits else ["-i"]), *pairs, '"$(command -v bash)" -c']
+        script = " ".join([*words, shell_word(script)])
     if cwd is not None:
-        script = f"cd {shlex.quote(draft.render(str(cwd), 'quoted'))} || exit 1\n{script}"
+        script = f"cd {shell_word(draft.render(str(cwd), 'quoted'))} || exit 1\n{script}"
     return _shell(draft, script)
 
 
@@ -166,7 +186,7 @@ def Docker(draft: Draft, image: str = "", environment: Any = None, **given: Any)
     for key, value in draft.render(environment or {}, "quoted").items():
         words += ["--env", key if value is None else f"{key}={value}"]
     words += [*(["--entrypoint", entrypoint[0]] if entrypoint else []), draft.render(image, "quoted")]
-    return _shell(draft, shlex.join([*words, *entrypoint[1:], *command]))
+    return _shell(draft, " ".join(map(shell_word, [*words, *entrypoint[1:], *command])))
 
 
 def _words(command: Any) -> list[str]:
@@ -232,8 +252,11 @@ def Dependent(
     task_name: str | None = None,
     task_names: Sequence[str] = (),
     timeout: Any = None,
+    execution_delta: Any = None,
 ) -> Any:
-    date = arguments.dependent_date(draft.workflow.period)
+    if draft.workflow.schedule is None and draft.workflow.period is None:
+        raise Unconvertible("the schedule of its own DAG is not converted")
+    date = find_window(draft.workflow.schedule, execution_delta).name
     names = task_names or [task_name or dependent.DEPENDENT_ALL_TASK_IN_WORKFLOW]
     items = [
         dependent.DependentItem(draft.workflow.project.name, workflow_name, name, date) for name in names
@@ -251,4 +274,4 @@ def adopt(kind: Callable[..., Any]) -> Callable[..., Any]:
         own = {key: draft.render(value, "sql" if key == "sql" else "plain") for key, value in given.items()}
         return kind(**draft.common | own)
 
-    return lambda **options: Draft(options).finish(build)
+    return _Maker(build)

@@ -17,8 +17,9 @@ from typing import Any
 
 from bridge.dolphin import portable
 from bridge.dolphin.arguments import PORTABLE, SDK
+from bridge.dolphin.environment import python_text
 from bridge.dolphin.macros import MOMENTS, is_parameter
-from bridge.dolphin.problem import LOST_VALUE, Unconvertible
+from bridge.dolphin.problem import Unconvertible
 from bridge.dolphin.reading.context import context_keys
 from bridge.dolphin.reading.slicing import Slicer, in_order
 from bridge.dolphin.reading.source import Function, Source
@@ -173,6 +174,9 @@ class _Inliner(ast.NodeTransformer):
         if node.module != PORTABLE:
             return node
         for alias in node.names:
+            if alias.name == "worker_environ":
+                self.sources[alias.name] = "from os import environ as worker_environ"
+                continue
             thing = getattr(portable, alias.name)
             for part in reversed(getattr(thing, "__mro__", [thing])):
                 if part.__module__ == PORTABLE:
@@ -225,7 +229,9 @@ def literal(value: Any) -> str:
         return literal(list(value))
     if kind is float:
         return f"float({str(value)!r})"
-    if (value is None or kind in (str, bytes, int, bool, range)) and LOST_VALUE not in repr(value):
+    if kind is str:
+        return python_text(value)
+    if value is None or kind in (bytes, int, bool, range):
         return repr(value)
     if kind in (dt.datetime, dt.date, dt.time):
         return f"__import__('datetime').{kind.__name__}.fromisoformat({value.isoformat()!r})"

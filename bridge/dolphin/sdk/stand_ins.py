@@ -3,19 +3,22 @@
 from collections.abc import Iterator
 from typing import Any, Self
 
+from bridge.dolphin import arguments
 from bridge.dolphin.portable import Variable
-from bridge.dolphin.problem import LOST_VALUE
-from bridge.dolphin.sdk.graph import Linkable
+from bridge.dolphin.problem import LOST_VALUE, NeedsScheduler
+from bridge.dolphin.sdk.graph import Group, Linkable
 from bridge.dolphin.sdk.steps import Draft
 
 
 class Unconverted(Linkable, str):
-    """Called with a `task_id`, it makes a task that fails. Anything else done to it gives a stand-in.
+    """Called with a `task_id`, or given an edge, it makes a task that fails.
 
+    Anything else done to it gives a stand-in.
     It is text, so that `json.dumps`, `os.environ` and `join` take it.
     """
 
     _name: str
+    _task: Any = None
 
     def __new__(cls, name: str) -> Self:
         made = super().__new__(cls, f"{LOST_VALUE}{name}>")
@@ -23,19 +26,23 @@ class Unconverted(Linkable, str):
         return made
 
     def __call__(self, *args: Any, **options: Any) -> Any:
-        if "task_id" in options:
+        if "task_id" in options and not arguments.takes_id_only(self._name):
             return Draft(options).fail(self._name)
-        return args[0] if args and self._name.endswith((".XComArg", ".apply_defaults")) else self
+        if arguments.is_group(self._name, options):
+            return self._subclass(_LibraryGroup)(*args, **options)
+        if args and self._name.endswith((".XComArg", ".apply_defaults")):
+            return args[0]
+        return self._another()
 
     def __getattribute__(self, name: str) -> Any:
         is_ours = name.startswith("_") or hasattr(Linkable, name)
         return super().__getattribute__(name) if is_ours else Unconverted(f"{self._name}.{name}")
 
-    def _itself(self, *_: Any) -> Self:
-        return self
+    def _another(self, *_: Any) -> "Unconverted":
+        return Unconverted(self._name)
 
-    __getitem__ = __setitem__ = __enter__ = __or__ = __ror__ = __and__ = __rand__ = _itself
-    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __mod__ = _itself
+    __getitem__ = __setitem__ = __enter__ = __or__ = __ror__ = __and__ = __rand__ = _another
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = __mod__ = _another
 
     def __exit__(self, *_: object) -> None:
         pass
@@ -53,10 +60,32 @@ class Unconverted(Linkable, str):
         return str(self)
 
     def ends(self, *, last: bool) -> list[Any]:
-        return []
+        """It may have been any number of tasks, and those after it must not run without them."""
+        if self._task is None:
+            draft = Draft({"name": self._name.rpartition(".")[2]}, renumber=True)
+            self._task = draft.hold_place(NeedsScheduler(f"the tasks of {self._name} cannot be known"))
+        return [self._task]
+
+    def _subclass(self, base: type) -> Any:
+        return type(self._name.rpartition(".")[2], (base,), {})
 
     def __mro_entries__(self, _: object) -> tuple[type, ...]:
-        return (type(self._name.rpartition(".")[2], (_Subclass,), {}),)
+        return (self._subclass(_LibraryGroup if arguments.is_group(self._name) else _Subclass),)
+
+
+class _LibraryGroup(Group):
+    """A group that makes its own tasks. One placeholder with the group's name stands for them."""
+
+    def __init__(self, group_id: str | None = None, *_: Any, **options: Any) -> None:
+        kind, parent = type(self).__name__, options.get("parent_group")
+        draft = Draft(
+            {"name": group_id or kind, "dag": options.get("dag"), "task_group": parent}, renumber=True
+        )
+        super().__init__(draft.local_id, parent_group=parent, workflow=draft.workflow)
+        self.tasks.append(draft.hold_place(NeedsScheduler(f"the tasks of {kind} cannot be known")))
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(Unconverted(type(self).__name__), name)
 
 
 class _Subclass(Linkable):

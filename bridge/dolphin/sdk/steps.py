@@ -3,21 +3,29 @@
 import contextlib
 import enum
 import functools
+import itertools
 import math
 import shlex
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any, Self
 
 from pydolphinscheduler.tasks.shell import Shell
 
-from bridge.dolphin import arguments
+from bridge.dolphin import arguments, environment
 from bridge.dolphin.macros import Place, Templates
-from bridge.dolphin.problem import LOST_VALUE, NeedsScheduler, Unconvertible
+from bridge.dolphin.problem import (
+    LOST_RULE,
+    LOST_VALUE,
+    PLACEHOLDER,
+    NeedsScheduler,
+    Unconvertible,
+    raise_if_lost,
+)
 from bridge.dolphin.sdk.fallback import Airflow
 from bridge.dolphin.sdk.graph import Linkable, link, numbered
-from bridge.dolphin.sdk.workflows import as_dict, current, log
+from bridge.dolphin.sdk.state import as_dict, current, log
 
 TriggerRule = enum.StrEnum(
     "TriggerRule",
@@ -35,14 +43,54 @@ class Inherited:
     default: Any = None
 
 
-class Step(Linkable):
-    """Mixed into each task of the SDK. It also stands for the task's result, which gives an edge."""
+class Result(Linkable):
+    """A task also stands for its result, which gives an edge to the task that takes it."""
+
+    task_id: str
+    __iter__ = None
+
+    def _itself(self, *_: Any, **__: Any) -> Self:
+        return self
+
+    __getitem__ = map = _itself
+    output = property(_itself)
+
+    def zip(self, *others: Any, **_: Any) -> "Instances":
+        return Instances(self.task_id, list(results_in([self, others])))
+
+    concat = zip
+
+    def __str__(self) -> str:
+        list(results_in(self))
+        return f"{LOST_VALUE}the result of {self.task_id}>"
+
+
+@dataclass(eq=False)
+class Instances(Result):
+    """The tasks that one mapped task became."""
+
+    task_id: str
+    tasks: list[Any]
+
+    def ends(self, *, last: bool) -> list[Any]:
+        return self.tasks
+
+    def as_setup(self) -> "Instances":
+        return Instances(self.task_id, [task.as_setup() for task in self.tasks])
+
+    def as_teardown(self, **options: Any) -> "Instances":
+        return Instances(self.task_id, [task.as_teardown(**options) for task in self.tasks])
+
+
+class Step(Result):
+    """Mixed into each task of the SDK."""
 
     name: str
+    map_index: int
     code: int
     workflow: Any
-    is_setup = is_teardown = False
-    __iter__ = None
+    description: str | None
+    is_setup = is_teardown = loses_rule = False
     # Why it is a placeholder, if it is.
     problem: Unconvertible | None = None
     # It converts, but Airflow is to run it if it can: the file says so, or another task takes its result.
@@ -53,25 +101,36 @@ class Step(Linkable):
     def settle(self, fallback: Airflow | None) -> None:
         """Decide who runs the task, now that the whole file has run."""
         wanted = fallback and (self.problem or self.in_airflow or (fallback.all_tasks and self.may_push))
+        if not (wanted or self.problem):
+            self.problem = self._find_stand_in()
+            wanted = bool(self.problem)
         if fallback and wanted and not isinstance(self.problem, NeedsScheduler):
             self._command = fallback.command(self)
         elif self.problem:
             log.warning("%s.%s will fail when it runs: %s", self.workflow.name, self.name, self.problem)
-            message = f"TODO: {self.name} was not converted from Airflow: {self.problem}".replace("$", "")
+            message = f"TODO: {self.name} {PLACEHOLDER}: {self.problem}".replace("$", "")
             self._command = f"echo {shlex.quote(message)} >&2\nexit 1"
         if self._command:
             self.task_type = "SHELL"
+        elif self.loses_rule or self.is_teardown:
+            self.description = f"{LOST_RULE}. {self.description or ''}".strip()
+
+    def _find_stand_in(self) -> Unconvertible | None:
+        """However it got there, the text that stands for a value must not be sent as if it were one."""
+        sent = str(self.task_params)
+        try:
+            raise_if_lost(sent)
+        except Unconvertible as problem:
+            return problem
+        return Unconvertible(environment.ONLY_IN_SCRIPTS) if environment.has_marker(sent) else None
 
     @property
     def task_params(self) -> Any:
         task: Any = super()
         if self._command is None:
             return task.task_params
-        return {**task.get_define_custom(custom_attr=Shell._task_default_attr), "rawScript": self._command}
-
-    @property
-    def task_id(self) -> str:
-        return self.name
+        usual = task.get_define_custom(custom_attr=Shell._task_default_attr)
+        return {**usual, "localParams": [], "rawScript": self._command}
 
     @property
     def upstream_list(self) -> list[Any]:
@@ -89,23 +148,15 @@ class Step(Linkable):
     def downstream_task_ids(self) -> set[str]:
         return {task.name for task in self.downstream_list}
 
-    def _itself(self, *_: Any, **__: Any) -> Self:
-        return self
-
-    __getitem__ = map = _itself
-    output = property(_itself)
-
     def __setattr__(self, name: str, value: Any) -> None:
         with contextlib.suppress(AttributeError):  # An operator's `timeout` is not the SDK's.
             super().__setattr__(name, value)
 
-    def __str__(self) -> str:
-        self.in_airflow = True
-        return f"{LOST_VALUE}the result of {self.name}>"
-
     def expand(self, *args: Any, **kwargs: Any) -> Self:
-        self.problem = NeedsScheduler("mapping is not converted")
-        link(list(_results_in([args, kwargs])), self)
+        """It stays one task, in which Airflow can run all instances."""
+        if not isinstance(self.problem, NeedsScheduler):
+            self.problem = Unconvertible(arguments.MAPPING)
+        link(list(results_in([args, kwargs])), self)
         return self
 
     expand_kwargs = expand
@@ -141,26 +192,32 @@ def _with_step(kind: type) -> type:
     return kind if issubclass(kind, Step) else type(kind.__name__, (Step, kind), {})
 
 
-def _results_in(value: Any) -> Iterator[Any]:
-    if isinstance(value, Step):
-        value.in_airflow = True
-        yield value
+def results_in(value: Any) -> Iterator[Any]:
+    """The tasks whose results are in `value`. Only Airflow can hand those on, so it is to run them."""
+    if isinstance(value, Result):
+        for task in value.ends(last=True):
+            task.in_airflow = True
+            yield task
     elif isinstance(value, Mapping | list | tuple | set):
         for item in value.values() if isinstance(value, Mapping) else value:
-            yield from _results_in(item)
+            yield from results_in(item)
 
 
 class Draft:
     """A task before the SDK makes it."""
 
-    def __init__(self, options: dict[str, Any], *, renumber: bool = False) -> None:
+    def __init__(self, options: dict[str, Any], *, renumber: bool = False, map_index: int = -1) -> None:
         group = options.get("task_group")
         self.workflow = current(options.get("workflow") or options.get("dag") or (group and group.workflow))
         self.group = group or next(reversed(self.workflow.groups), None)
         prefix = self.group.prefix if self.group else ""
         name = f"{options.get('task_id') or options['name']}"
         taken = {task.name for task in self.workflow.tasks.values()}
-        self.name = prefix + (numbered(name, prefix, taken) if renumber else name)
+        if map_index < 0:
+            taken |= {task.task_id for task in self.workflow.tasks.values() if isinstance(task, Step)}
+        self.local_id = numbered(name, prefix, taken) if renumber else name
+        self.task_id, self.map_index = prefix + self.local_id, map_index
+        self.name = self.task_id if map_index < 0 else f"{self.task_id}-{map_index}"
         if self.name in taken:
             raise Unconvertible(f"{self.workflow.name} has two tasks named {self.name}")
         self.defaults = (self.group or self.workflow).default_args | as_dict(options.get("default_args"))
@@ -172,7 +229,7 @@ class Draft:
             self.workflow.airflow_version,
             self.workflow.period,
             self.workflow.name,
-            self.name,
+            self.task_id,
             self.workflow.params,
             as_dict(self.defaults.get("params")) | as_dict(options.get("params")),
         )
@@ -182,8 +239,8 @@ class Draft:
             return {key: self.render(item, place) for key, item in value.items()}
         if type(value) in (list, tuple, set):
             return type(value)(self.render(item, place) for item in value)
-        if isinstance(value, str | Linkable) and LOST_VALUE in str(value):
-            raise Unconvertible(f"it needs {str(value).partition(LOST_VALUE)[2].partition('>')[0]}")
+        if isinstance(value, str | Linkable):
+            raise_if_lost(str(value))
         if isinstance(value, str):
             return self.templates.render(self.options.get("template_files", {}).get(value, value), place)
         return value
@@ -217,18 +274,21 @@ class Draft:
         return {key: given[key] for key in kind.arguments if given.get(key) is not None}
 
     def finish(self, build: Callable[["Draft"], Any]) -> Any:
-        problem = None
+        problem, rule = None, (self.defaults | self.options).get("trigger_rule")
         try:
-            if self.group and self.group.problem:
-                raise NeedsScheduler(self.group.problem)
-            if arguments.follows_failure("trigger_rule", (self.defaults | self.options).get("trigger_rule")):
+            if arguments.follows_failure("trigger_rule", rule):
                 raise NeedsScheduler("its argument trigger_rule is not converted")
+            raise_if_lost(str(self.options.get("needs")))
             task = build(self)
         except Unconvertible as error:
             task, problem = Shell(command="exit 1", **self.common), error
+        if self.group and self.group.is_mapped:
+            problem = problem or Unconvertible("a mapped group is not converted")
         kind: Any = type(task)
         task.__class__ = _with_step(kind)
         task.problem, task.in_airflow = problem, self.options.get("in_airflow", False)
+        task.task_id, task.map_index = self.task_id, self.map_index
+        task.loses_rule = arguments.is_lost_rule(rule)
         task.may_push = (
             task.task_type not in ("SUB_WORKFLOW", "SUB_PROCESS", "DEPENDENT")
             and self.options.get("command") != "true"
@@ -238,18 +298,30 @@ class Draft:
                 self.workflow.param.setdefault(name, str(default))
         if self.group:
             self.group.add(task)
-        link(list(_results_in([self.options[key] for key in self.options.keys() - arguments.LOST])), task)
+        link(list(results_in([self.options[key] for key in self.options.keys() - arguments.LOST])), task)
         return task
 
     def fail(self, *names: str) -> Any:
         """A task of an operator that has no rule, by its name and those of its bases."""
 
+        for reason in filter(None, map(arguments.needs_scheduler, names)):
+            return self.hold_place(NeedsScheduler(reason))
+        return self.hold_place(Unconvertible(f"{names[0]} has no counterpart"))
+
+    def hold_place(self, problem: Unconvertible) -> Any:
         def refuse(_: Draft) -> None:
-            for reason in filter(None, map(arguments.needs_scheduler, names)):
-                raise NeedsScheduler(reason)
-            raise Unconvertible(f"{names[0]} has no counterpart")
+            raise problem
 
         return self.finish(refuse)
+
+    def for_each(
+        self, rows: Sequence[Mapping[str, Any]], lists: Mapping[str, Any], make: Callable[..., Any]
+    ) -> Instances:
+        """A task for each of the rows, or for each combination of the lists, in Airflow's order."""
+        combinations = itertools.product(*lists.values())
+        rows = rows or [dict(zip(lists, values, strict=True)) for values in combinations]
+        tasks = [make(row, task_id=self.local_id, map_index=number) for number, row in enumerate(rows)]
+        return Instances(self.task_id, tasks)
 
 
 def _whole_minutes(duration: Any) -> int:

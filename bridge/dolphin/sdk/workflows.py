@@ -1,9 +1,10 @@
 """The SDK's workflow with Airflow's defaults: UTC, `default_args`, and a schedule that starts offline."""
 
+import functools
 import graphlib
-import logging
+import inspect
 from collections.abc import Mapping
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any, Self
 
 from pydolphinscheduler.core import workflow as sdk
@@ -12,21 +13,14 @@ from bridge.dolphin import cron
 from bridge.dolphin.arguments import DAG_SPELLINGS
 from bridge.dolphin.macros import is_parameter
 from bridge.dolphin.problem import Unconvertible
+from bridge.dolphin.sdk.decorators import task as task_decorator
 from bridge.dolphin.sdk.fallback import Airflow
-
-log = logging.getLogger("fanout migrate")
-_unsubmitted: list["Workflow"] = []
-_open: list["Workflow"] = []
+from bridge.dolphin.sdk.state import as_dict, entered, log, unsubmitted
 
 
 def Param(default: Any = None, *_: Any, **__: Any) -> Any:
     """A parameter is its default: DolphinScheduler validates none."""
     return default
-
-
-def as_dict(value: object) -> dict[str, Any]:
-    """Nothing, for None and for the stand-in of what was not converted."""
-    return dict(value) if isinstance(value, Mapping) else {}
 
 
 def respelled(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -58,23 +52,18 @@ class Workflow(sdk.Workflow):
         self.airflow_version = airflow_version
         self.default_args = as_dict(default_args)
         self.params = as_dict(param) | as_dict(self.default_args.pop("params", None))
-        start, end = (
-            moment if isinstance(moment, datetime) else None
-            for moment in (
-                options.pop("start_time", None) or self.default_args.get("start_date"),
-                options.pop("end_time", None) or self.default_args.get("end_date"),
-            )
-        )
+        start = options.pop("start_time", None) or self.default_args.get("start_date")
+        end = options.pop("end_time", None) or self.default_args.get("end_date")
         try:
-            if "timezone" not in options:
-                options["timezone"] = "UTC"
-                if not isinstance(airflow_schedule, timedelta):
-                    options["timezone"] = cron.zone_name(start)
+            start, end = cron.to_moment(start), cron.to_moment(end)
+            if "timezone" not in options and not isinstance(airflow_schedule, timedelta):
+                options["timezone"] = cron.zone_name(start)
             schedule = schedule or cron.to_quartz(airflow_schedule, start)
             self.period = cron.period(schedule)
         except Unconvertible as problem:
             log.warning("%s has no schedule: %s", name, problem)
-            schedule, self.period = None, None
+            schedule = self.period = start = end = None
+        options.setdefault("timezone", "UTC")
         zone = start.tzinfo if start and options["timezone"] != "UTC" else None
         start, end = (
             one and (one.astimezone(zone) if zone and one.tzinfo else cron.in_utc(one))
@@ -92,7 +81,7 @@ class Workflow(sdk.Workflow):
         self.groups: list[Any] = []
         self.group_ids: set[str] = set()
         self.needs: set[str] = set()
-        _unsubmitted.append(self)
+        unsubmitted.append(self)
 
     @property
     def dag_id(self) -> str:
@@ -118,9 +107,7 @@ class Workflow(sdk.Workflow):
         return self.get_one_task_by_name(code) if isinstance(code, str) else super().get_task(code)
 
     def task(self, *args: Any, **options: Any) -> Any:
-        from bridge.dolphin.sdk.decorators import task
-
-        return task(*args, workflow=self, **options)
+        return task_decorator(*args, workflow=self, **options)
 
     def submit(self, fallback: Airflow | None = None) -> Any:
         try:
@@ -140,27 +127,38 @@ class Workflow(sdk.Workflow):
     cli = test
 
     def __enter__(self) -> Self:
-        _open.append(self)
+        entered.append(self)
         sdk.WorkflowContext.set(self)
         return self
 
     def __exit__(self, *_: object) -> None:
-        _open.pop()
-        sdk.WorkflowContext.set(_open[-1] if _open else None)
+        entered.pop()
+        sdk.WorkflowContext.set(entered[-1] if entered else None)
 
 
-def current(given: object = None) -> Workflow:
-    if isinstance(given, Workflow):
-        return given
-    if not _unsubmitted:
-        raise Unconvertible("a task was made before any workflow")
-    return (_open or _unsubmitted)[-1]
+def workflow(function: Any = None, *args: Any, **options: Any) -> Any:
+    options = respelled(options)
+    if not callable(function):
+        return lambda decorated: workflow(decorated, *args, **{"name": function} | options)
+
+    @functools.wraps(function)
+    def build(*values: Any, **named: Any) -> Workflow:
+        call = inspect.signature(function).bind(*values, **named)
+        call.apply_defaults()
+        param = as_dict(options.get("param")) | call.arguments
+        name = options.get("name") or function.__name__
+        given: dict[str, Any] = options | {"name": name, "param": param}
+        with Workflow(**given) as made:
+            function(*call.args, **call.kwargs)
+        return made
+
+    return build
 
 
 def submit(fallback: Airflow | None = None) -> None:
     """Submit each workflow made so far, after those that it starts or waits for."""
-    while _unsubmitted:
-        waiting = {one.name for one in _unsubmitted}
-        ready = next((one for one in _unsubmitted if not one.needs & waiting), _unsubmitted[0])
-        _unsubmitted[:] = [one for one in _unsubmitted if one is not ready]
+    while unsubmitted:
+        waiting = {one.name for one in unsubmitted}
+        ready = next((one for one in unsubmitted if not one.needs & waiting), unsubmitted[0])
+        unsubmitted[:] = [one for one in unsubmitted if one is not ready]
         ready.submit(fallback)

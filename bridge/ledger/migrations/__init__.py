@@ -5,21 +5,24 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from bridge.core.errors import UsageError
+from bridge.core.settings import Settings
+from bridge.database import own_tables
 from bridge.database.engine import Database
-from bridge.ledger.location import VERSION_TABLE, Location, locate
+from bridge.database.own_tables import VERSION_TABLE
+from bridge.ledger.location import Location, locate
 
-HEAD = "0002"
+HEAD = "0008"
 
 
-def upgrade(database: Database, wanted_schema: str | None = None) -> str:
+def upgrade(database: Database, settings: Settings) -> str:
     """Returns the schema that holds the ledger."""
     with database.transaction(reading=True) as connection:
-        location = locate(database, connection, wanted_schema)
+        location = locate(database, connection, settings.ledger_schema)
         if location.exists and revision(connection, location.schema) == HEAD:
             return location.schema
     if not location.exists:
         with database.exclusive() as connection:
-            location = locate(database, connection, wanted_schema)
+            location = locate(database, connection, settings.ledger_schema)
             if not location.exists:
                 _begin_ledger(connection, location)
     # Alembic is slow to import, and needed once in a database's life.
@@ -28,9 +31,12 @@ def upgrade(database: Database, wanted_schema: str | None = None) -> str:
     with database.exclusive_within(location.schema) as connection:
         if (revision(connection, location.schema) or "") > HEAD:
             raise UsageError(f"the ledger in {database.name} is from a newer fanout-bridge; upgrade this one")
-        settings = config.Config(attributes={"connection": connection})
-        settings.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
-        command.upgrade(settings, HEAD)
+        given = {"connection": connection, "database": database, "settings": settings}
+        alembic = config.Config(attributes=given)
+        alembic.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
+        command.upgrade(alembic, HEAD)
+        own_tables.keep_all_private(connection)
+        own_tables.warn_of_subscribers(connection, VERSION_TABLE)
     return location.schema
 
 

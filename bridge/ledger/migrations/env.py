@@ -2,7 +2,7 @@
 
 from alembic import context
 
-from bridge.ledger.location import VERSION_TABLE
+from bridge.database.own_tables import VERSION_TABLE
 
 context.configure(connection=context.config.attributes["connection"], version_table=VERSION_TABLE)
 context.run_migrations()

@@ -56,7 +56,7 @@ class BulkParser:
         self._as_text = pyarrow.csv.ConvertOptions(
             column_types=dict.fromkeys(self._names, pa.string()), check_utf8=False, null_values=[]
         )
-        marks = {b"q": re.escape(self._quote or b'"'), b"d": re.escape(dialect.delimiter.encode())}
+        marks = {b"q": re.escape(self._quote or b'"'), b"d": re.escape(dialect.delimiter.encode()[:1])}
         # Escapes that may move the end of a field are left to the splitter.
         self._escaped_mark = re.compile(rb"\\[%(q)b%(d)b\r\n. ]" % marks)
         # Arrow takes a misplaced or unclosed quote without a word, so it sees only what this matches.
@@ -95,6 +95,8 @@ class BulkParser:
             end = after_last_line(data, start, escape.start())
         if not self._quote or data.find(self._quote, start, end) < 0:
             return end
+        if self._splitter.dialect.is_long:  # which may stand inside quotes, where it must not be replaced
+            return after_last_line(data, start, data.find(self._quote, start, end))
         # The first stray quote is left to the splitter, which notes its line.
         if self._splitter.dialect.trim_spaces or self._splitter.first_stray_quote:
             records = self._records.match(data, start, end)
@@ -112,14 +114,20 @@ class BulkParser:
         """The slow part. It changes nothing, so any thread may do it, in any order."""
         content, start, end = stretch.data, stretch.start, stretch.end
         block = pa.py_buffer(content).slice(start, end - start)
-        if trims := self._splitter.dialect.trim_spaces:
+        dialect = self._splitter.dialect
+        if dialect.is_long:
+            stand_in = dialect.one_byte_delimiter.encode()
+            if content.find(stand_in, start, end) >= 0:
+                return None
+            block = pa.py_buffer(content[start:end].replace(dialect.delimiter.encode(), stand_in))
+        if dialect.trim_spaces:
             if content.find(b"\r ", start, end) >= 0:  # two line ends could become one CRLF
                 return None
             block = pa.py_buffer(self._trimmed(block.to_pybytes()))
         if block[:3].to_pybytes() == codecs.BOM_UTF8:  # Arrow would drop it
             return None
         table, uneven = self._read(block)
-        if trims and uneven:  # a reject keeps its text as it was typed
+        if uneven and (dialect.trim_spaces or dialect.is_long):  # a reject keeps its text as it was typed
             return None
         count = len(self._shape.names)
         columns = [
@@ -169,7 +177,7 @@ class BulkParser:
         """Without the spaces around fields. In a regular stretch, every other part is outside the quotes."""
         parts = block.split(self._quote) if self._quote else [block]
         outside = self._quote.join(parts[::2]).lstrip(b" ")
-        for mark in (self._splitter.dialect.delimiter.encode(), b"\n", b"\r"):
+        for mark in (self._splitter.dialect.one_byte_delimiter.encode(), b"\n", b"\r"):
             if mark in outside:
                 outside = outside.replace(mark + b" ", mark)
                 if mark + b" " in outside or b" " + mark in outside:
@@ -190,7 +198,7 @@ class BulkParser:
             pa.BufferReader(block),
             pyarrow.csv.ReadOptions(column_names=self._names, use_threads=False, block_size=block.size + 1),
             pyarrow.csv.ParseOptions(
-                delimiter=dialect.delimiter,
+                delimiter=dialect.one_byte_delimiter,
                 quote_char=dialect.quote or False,
                 newlines_in_values=True,
                 ignore_empty_lines=False,

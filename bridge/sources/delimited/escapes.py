@@ -16,7 +16,9 @@ _CONTROLS = dict(zip("nrtbfv0Z", "\n\r\t\b\f\v\0\x1a", strict=True))
 
 class Escapes:
     def __init__(self, delimiter: str, quote: str) -> None:
-        self._meanings = _CONTROLS | {mark: mark for mark in ("\\", '"', "'", "\r", "\n", delimiter, *quote)}
+        self._meanings = _CONTROLS | {
+            mark: mark for mark in ("\\", '"', "'", "\r", "\n", delimiter[0], *quote)
+        }
         # No dump writes any other escape, so such a backslash is kept as text.
         self.followers = f"[{re.escape(''.join(self._meanings))}]"
         self._escape = re.compile(rf"\\({self.followers})" + f"|({re.escape(quote)}){{2}}" * bool(quote))
@@ -90,5 +92,6 @@ class EscapeSigns:
         )
         if list(signs) == ["null"]:
             message += f"; {named('nulls')} can name {NULL} alone"
-        source.warn(message, is_misread=self._may_be_dump and ("quote" in signs or len(signs) > 1))
+        # Alone, a \t or \n is as likely part of a path or a login, such as CORP\tina.
+        source.warn(message, is_misread=self._may_be_dump and list(signs) != ["other"])
         return self._may_be_dump and "quote" in signs

@@ -25,8 +25,8 @@ class PairedQuotes:
         self._sure_line: int | None = None
         sample = [record for record in sample if shape.fits(record.cells)]
         looks = column_looks(sample)
-        self._delimiter = dialect.delimiter
-        self._mark = rf"\x{ord(dialect.delimiter):02x}"
+        self._dialect = dialect
+        self._mark = rf"\x{ord(dialect.one_byte_delimiter):02x}"
         other, no_letters = rf"[^{self._mark}\r\n]", rf"[^{self._mark}\r\n\pL]*"
         self._any = f"{other}*"
         # With no numbers to go by, the space after a comma tells an address from a row.
@@ -50,20 +50,30 @@ class PairedQuotes:
             return batch
         lines = self._among_rows(batch) if len(batch.rows) else []
         if tall := [reject for reject in batch.rejects if "\n" in reject.text or "\r" in reject.text]:
-            row = self._row
-            found = pc.match_substring_regex(pa.array(each.text for each in tall), f"^{row}{_BREAK}{row}$")
+            texts = self._with_one_byte_delimiter(pa.array(each.text for each in tall))
+            found = pc.match_substring_regex(texts, f"^{self._row}{_BREAK}{self._row}$")
             lines += [reject.line for reject, is_pair in zip(tall, found.to_pylist(), strict=True) if is_pair]
         self._like_rows += len(lines)
         self._first_line = self._first_line or min(lines, default=None)
         return batch
 
     def report(self, source: Source) -> None:
-        if line := self._sure_line or (self._like_rows * _CHANCE >= self._tall and self._first_line):
-            source.warnings.append(
-                f"a quote on line {line} encloses lines that look like rows, and they were read "
-                f"as one; set {named('quote')} to none if quotes are plain text, "
-                "or to '\"' if that is one field"
-            )
+        line = self._sure_line
+        if line is None and self._like_rows * _CHANCE >= self._tall:
+            line = self._first_line
+        if line is None:
+            return
+        doubt = (
+            f"encloses lines that look like rows; set {named('quote')} to none if quotes are plain text, "
+            "or to '\"' if that is one field"
+        )
+        if self._typed:
+            raise source.refusal(f"a quote here {doubt}", line)
+        # Among words alone, the lines of an address look like rows too.
+        source.warn(f"a quote on line {line} {doubt}", is_misread=line == self._sure_line)
+
+    def _with_one_byte_delimiter(self, texts: pa.Array) -> pa.Array:
+        return pc.replace_substring(texts, self._dialect.delimiter, self._dialect.one_byte_delimiter)
 
     def _among_rows(self, batch: Batch) -> list[int]:
         places, lines = batch.rows.places.combine_chunks(), []
@@ -75,8 +85,9 @@ class PairedQuotes:
             if b"\n" not in text and b"\r" not in text:
                 continue
             self._tall += pc.sum(pc.match_substring(column, "\n" if b"\n" in text else "\r")).as_py()
-            if pc.max(pc.count_substring(column, self._delimiter)).as_py() < len(self._fields) - 1:
+            if pc.max(pc.count_substring(column, self._dialect.delimiter)).as_py() < len(self._fields) - 1:
                 continue  # and spare the slow search
+            column = self._with_one_byte_delimiter(column)
             first = self._mark.join([self._any, *self._fields[position + 1 :]])
             last = self._mark.join(self._fields[: position + 1])
             found = pc.match_substring_regex(column, f"^{first}{_BREAK}{last}$")

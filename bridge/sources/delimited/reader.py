@@ -3,17 +3,20 @@
 import itertools
 import re
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from bridge.core.report import Reject
 from bridge.core.rows import Rows
 from bridge.core.threads import in_order
 from bridge.sources.base import Source
+from bridge.sources.delimited import printouts
 from bridge.sources.delimited.dialect import choose_reading, sample
 from bridge.sources.delimited.escapes import EscapeSigns
 from bridge.sources.delimited.paired_quotes import PairedQuotes
 from bridge.sources.delimited.splitter import Dialect, Splitter
 from bridge.sources.grid.doubts import checked_rows
+from bridge.sources.grid.evidence import says_no_rows
 from bridge.sources.grid.header import shape_of, warn_of_skipped
 from bridge.sources.grid.records import Batch, Record, Shape
 from bridge.sources.options import named
@@ -27,29 +30,35 @@ if TYPE_CHECKING:
 HEAD_BYTES = 2**17
 BULK_BYTES = 2**14  # a shorter stretch is split sooner than Arrow is set up for it
 _SEP_LINE = re.compile(rb'"?sep=([^\r\n\0\x80-\xff])"?[,;\t ]*(?:\r\n?|\n)', re.IGNORECASE)
-_MARKUP = re.compile(rb"\s*<(?:!doctype|html|\?xml)\b", re.IGNORECASE)
 _LINE = re.compile(rb"[^\r\n]*+(?:\r\n?|\n)")
+
+
+@dataclass(frozen=True)
+class _Top:
+    """What stands above the rows."""
+
+    splitter: Splitter
+    header: Record | None
+    rule: Record | None = None  # the dashes below the header
+    is_log: bool = False
 
 
 def read_delimited(stream: Stream, source: Source) -> Iterator[Rows | Reject]:
     text = Text(stream, source)
-    splitter = Splitter(_read_preamble(text, source), source)
-    has_header = source.options.header_line != 0
-    header = next(_records(text, splitter, source), None) if has_header else None
-    _check_header(header, source)
-    for _ in itertools.islice(_records(text, splitter, source), (source.options.header_rows or 1) - 1):
-        pass
+    top = _read_top(text, source)
+    header, splitter, dialect = top.header, top.splitter, top.splitter.dialect
     splitter.keeps_quoted_blanks = header is not None and len(header.cells) == 1
-    below = sample(_head(text, source), text.line, Splitter(splitter.dialect, source))
-    signs = EscapeSigns(splitter.dialect.delimiter, splitter.dialect.quote)
+    below = sample(_head(text, source), text.line, Splitter(dialect, source))
+    signs = EscapeSigns(dialect.delimiter, dialect.quote)
     if header and (is_rejects_header(header.cells) or source.options.escape == "apostrophe"):
         yield from read_rejects(header, _records(text, splitter, source), source)
     elif header or below:
+        below = [record for record in below if not _is_repeated_top(record, top)]
         shape = shape_of(header, below, source)
         splitter.keeps_quoted_blanks = len(shape.names) == 1
-        batches = _batches(text, splitter, shape, signs, source)
-        pairs = PairedQuotes(splitter.dialect, shape, below)
-        if splitter.dialect.quote and source.options.quote is None:
+        batches = _without_repeated_top(_batches(text, splitter, shape, signs, source), top, shape, source)
+        pairs = PairedQuotes(dialect, shape, below)
+        if dialect.quote and source.options.quote is None:
             batches = map(pairs.look, batches)
         yield from checked_rows(batches, shape, below, source)
         pairs.report(source)
@@ -63,6 +72,25 @@ def read_delimited(stream: Stream, source: Source) -> Iterator[Rows | Reject]:
         )
 
 
+def _is_repeated_top(record: Record, top: _Top) -> bool:
+    if top.is_log:
+        return record.text.startswith("#")
+    return top.rule is not None and record.cells == top.rule.cells
+
+
+def _without_repeated_top(
+    batches: Iterator[Batch], top: _Top, shape: Shape, source: Source
+) -> Iterator[Batch]:
+    for batch in batches:
+        if top.is_log:
+            batch = printouts.without_log_comments(batch, shape, source)
+        if top.rule and top.splitter.dialect.trim_spaces:
+            batch = printouts.without_padding(batch)
+        if top.rule:
+            batch = printouts.without_page_headers(batch, shape, top.rule)
+        yield batch
+
+
 def _head(text: Text, source: Source) -> bytes:
     """Enough of what comes next to judge by, however long its lines are."""
     size = HEAD_BYTES
@@ -73,30 +101,47 @@ def _head(text: Text, source: Source) -> bytes:
     return head
 
 
-def _read_preamble(text: Text, source: Source) -> Dialect:
-    """Settles the dialect, and moves `text` on to the header."""
+def _read_top(text: Text, source: Source) -> _Top:
+    """Settles the dialect, and moves `text` on to the first row."""
     options = source.options
-    start = text.peek(HEAD_BYTES)
-    if _MARKUP.match(start or text.data):
-        raise source.refusal("this is a web page or XML, not a table; export or download it again", 1)
-    declared = _SEP_LINE.match(start)
+    declared = _SEP_LINE.match(text.peek(HEAD_BYTES))
     _skip_to(text, max(options.header_line or 1, 2 if declared else 1))
-    reading = choose_reading(
-        _head(text, source), text.line, declared[1].decode() if declared else None, source
-    )
+    log = printouts.find_log_header(_head(text, source), text.line, source)
+    if log and options.header_line in (None, log.header.line):
+        _skip_to(text, log.first_row)
+        quote = "" if options.quote == "none" else options.quote or '"'
+        dialect = Dialect(log.delimiter, quote, bool(options.trim_spaces), options.escape == "backslash")
+        _note_dialect(dialect, source)
+        _check_header(log.header, source)
+        return _Top(Splitter(dialect, source), log.header, is_log=True)
+    delimiter = declared[1].decode() if declared else None
+    reading = choose_reading(_head(text, source), text.line, delimiter, source)
     if reading.skipped:
-        first, last, header = reading.skipped[0], reading.skipped[-1], reading.table[0]
-        warn_of_skipped(
-            first.line, last.line, first.text.rstrip(reading.dialect.delimiter), header.line, source
-        )
-        _skip_to(text, header.line)
-    dialect = reading.dialect
+        first, last, line = reading.skipped[0], reading.skipped[-1], reading.table[0].line
+        warn_of_skipped(first.line, last.line, first.text.rstrip(reading.dialect.delimiter), line, source)
+        _skip_to(text, line)
+    _note_dialect(reading.dialect, source)
+    splitter = Splitter(reading.dialect, source)
+    header = next(_records(text, splitter, source), None) if options.header_line != 0 else None
+    if header and says_no_rows(header):
+        header = None
+    _check_header(header, source)
+    header_rows, rule = options.header_rows or 1, None
+    if header and reading.is_ruled and options.header_rows != 1:
+        header_rows = source.decisions["header_rows"] = max(header_rows, 2)
+        rule = reading.table[1]
+        printouts.doubt_fixed_widths(header, rule, source)
+    for _ in itertools.islice(_records(text, splitter, source), header_rows - 1):
+        pass
+    return _Top(splitter, header, rule)
+
+
+def _note_dialect(dialect: Dialect, source: Source) -> None:
     source.decisions.update(
         delimiter=dialect.delimiter, quote=dialect.quote or "none", trim_spaces=dialect.trim_spaces
     )
     if dialect.has_escapes:  # only then, since the decisions are part of a file's fingerprint
-        source.decisions["escape"] = options.escape
-    return dialect
+        source.decisions["escape"] = source.options.escape
 
 
 def _skip_to(text: Text, line: int) -> None:

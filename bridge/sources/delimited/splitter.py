@@ -23,6 +23,15 @@ class Dialect:
     trim_spaces: bool
     has_escapes: bool = False
 
+    @property
+    def is_long(self) -> bool:
+        return len(self.delimiter.encode()) > 1
+
+    @property
+    def one_byte_delimiter(self) -> str:
+        """What takes the place of a long delimiter for Arrow, which knows no such thing."""
+        return "\x1f" if self.is_long else self.delimiter
+
 
 class Splitter:
     def __init__(self, dialect: Dialect, source: Source) -> None:
@@ -39,13 +48,15 @@ class Splitter:
         inside, bare = rb"[^%(q)b]*+(?:%(q)b%(q)b[^%(q)b]*+)*+", rb"[^%(d)b\r\n]*+"
         if dialect.has_escapes:
             inside, bare = rb"(?:[^%(q)b\\]++|%(q)b%(q)b|\\(?s:.))*+", rb"(?:[^%(d)b\r\n\\]++|\\(?s:.))*+"
+        if dialect.is_long:
+            bare = rb"(?:%b(?!%%(d)b)[^\r\n%b])*+" % (rb"\\(?s:.)|" * dialect.has_escapes, backslash)
         self._field = re.compile(
             (rb"%(before)b(?:%(q)b(" + inside + rb")%(q)b%(after)b)?(" + bare + rb")(%(d)b|\r\n?|\n)")
             % {
                 b"q": quote or rb"\xff",  # which UTF-8 never holds
                 b"d": delimiter,
                 b"before": b" *+" * dialect.trim_spaces,
-                b"after": b" *+" * (dialect.delimiter != " "),
+                b"after": b" *+" * (not dialect.delimiter.startswith(" ")),
             }
         )
 

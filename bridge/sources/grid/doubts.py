@@ -1,123 +1,237 @@
-"""Rows that may not be data: a second header, a second table, totals. They load, with a warning."""
+"""Passes on a table's rows. What `evidence` shows to be no row is left out, or refuses the file."""
 
-import bisect
-import re
+import dataclasses
+import math
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 
+from bridge.core.errors import SourceError
 from bridge.core.report import Reject
 from bridge.core.rows import Rows
 from bridge.sources.base import Source, excerpt
-from bridge.sources.grid.footer import LONGEST_FOOTER, doubt_end, doubt_subtotals, is_total
-from bridge.sources.grid.looks import (
-    column_looks,
-    is_like_the_words_below,
-    looks_like_data,
-    looks_like_names,
-)
-from bridge.sources.grid.records import GAPS_CHECKED, Batch, Record, Shape
+from bridge.sources.grid import evidence, footer
+from bridge.sources.grid.evidence import OtherRows, Verdict
+from bridge.sources.grid.footer import LONGEST_FOOTER, Candidate, Footer
+from bridge.sources.grid.header import names_the_columns
+from bridge.sources.grid.looks import column_looks
+from bridge.sources.grid.records import GAPS_CHECKED, Batch, Record, Shape, line_from_end, records_from
+from bridge.sources.grid.sums import ColumnSums, Numbers
 from bridge.sources.options import named
 from bridge.sources.rejects_file import GuardSigns
 
-_UNDERLINE = re.compile(r"-{2,}(?:\W-+)+")  # as sqlcmd prints below the names
+_START_OF_TABLE = 8  # records: its titles, its header and a few rows
+
+
+class NoHeader(SourceError):
+    """The line that would be the header looks like a row."""
 
 
 def checked_rows(
     batches: Iterable[Batch], shape: Shape, sample: Sequence[Record], source: Source
 ) -> Iterator[Rows | Reject]:
     """The rows and rejects of `batches` without the footer. `sample` is the first records."""
-    sample = [record for record in sample if shape.fits(record.cells)]
-    source.decisions["footer_rows"] = footer_rows = source.options.footer_rows or 0
-    source.decisions["header_rows"] = (source.options.header_rows or 1) if shape.header else 0
+    sample = [
+        record for record in sample if shape.fits(record.cells) and not shape.repeats_header(record.cells)
+    ]
+    source.decisions["footer_rows"] = source.options.footer_rows or 0
+    source.decisions.setdefault("header_rows", (source.options.header_rows or 1) if shape.header else 0)
     if shape.header and source.options.header_line is None and source.options.header_rows is None:
-        _doubt_header(shape.header, sample, source)
-    # The rows above the first gap, since a second table would blur what the columns hold.
-    gap = next((position for position, record in enumerate(sample) if position and record.after_gap), None)
-    looks = column_looks(sample[:gap])
-    may_hold_second_table, of_footer, guards = True, None, GuardSigns()
-    for batch, ending in _without_footer(batches, footer_rows):
-        may_hold_second_table = may_hold_second_table and not _doubt_gaps(batch, looks, source)
-        if ending and source.options.footer_rows is None:
-            of_footer = doubt_end(ending, sample, len(shape.names))
+        _check_header(shape.header, sample, source)
+    elif not shape.header and sample and len(shape.names) > 1 and names_the_columns(sample[0], source):
+        doubt = (
+            f"would be a row but names the table's columns; set {named('header_line')} to {sample[0].line}"
+        )
+        _raise_or_warn(Verdict.SUSPECT, sample[0], doubt, source)
+    guards = GuardSigns()
+    for batch in _Body(shape, sample, source).batches(batches):
         yield from batch.rejects
         if len(batch.rows):
             guards.look(batch.rows)
             yield batch.rows
     guards.report(source)
-    source.warnings += filter(None, [doubt_subtotals(sample, len(shape.names)), of_footer])
 
 
-def _without_footer(batches: Iterable[Batch], count: int) -> Iterator[tuple[Batch, list[Batch]]]:
-    """Each batch; the first of those that may hold a footer comes with all of them."""
-    held: deque[Batch] = deque()
-    records = 0
-    for batch in filter(len, batches):
-        held.append(batch)
-        records += len(batch)
-        while records - len(held[0]) > count + LONGEST_FOOTER:
-            records -= len(held[0])
-            yield held.popleft(), []
-    ending = []
-    for batch in held:
-        if records > count:
-            ending.append(_first_records(batch, min(records - count, len(batch))))
-        records -= len(batch)
-    for batch in ending:
-        yield batch, ending if batch is ending[0] else []
-
-
-def _first_records(batch: Batch, count: int) -> Batch:
-    if count == len(batch):
-        return batch
-    places = batch.rows.places.to_pylist()
-    footer_line = sorted(places + [reject.line for reject in batch.rejects])[count]
-    kept = bisect.bisect_left(places, footer_line)
-    rejects = [reject for reject in batch.rejects if reject.line < footer_line]
-    return Batch(batch.rows.slice(0, kept), rejects, [gap for gap in batch.after_gaps if gap < kept])
-
-
-def _doubt_header(header: Record, sample: Sequence[Record], source: Source) -> None:
+def _check_header(header: Record, sample: Sequence[Record], source: Source) -> None:
     option = named("header_line")
-    totals = [record for record in sample if is_total(record.cells)]
-    is_total_on_top = len(sample) > 2 and totals == sample[:1] and "number" in column_looks(sample).values()
-    sample = [record for record in sample if record not in totals]
-    rows = [record for record in sample if record.cells != header.cells]
-    if looks_like_data(header, sample) or (
-        not column_looks(sample) and is_like_the_words_below(header, rows)
-    ):
-        source.warnings.append(
-            f"line {header.line} ({excerpt(header.text)}) was taken as the header but looks like data; "
-            f"set {option} to 0 if there is no header, or to {header.line} to confirm it"
+    verdict = Verdict.ROW if names_the_columns(header, source) else evidence.weigh_header(header, sample)
+    if verdict is not Verdict.ROW:
+        doubt = (
+            f"would be the header but looks like data; set {option} to 0 if there is no header, "
+            f"or to {header.line} to confirm it"
         )
-    elif is_total_on_top:
-        source.warnings.append(
-            f"line {totals[0].line} ({excerpt(totals[0].text)}) was read as a row but looks like totals; "
-            f"set {named('header_rows')} to 2 to leave it out, or to 1 if it is data"
+        _raise_or_warn(verdict, header, doubt, source, NoHeader)
+    elif len(sample) > 1 and not evidence.has_total_label(sample[0]):
+        doubt = (
+            f"would be a row but looks like more of the header; set {named('header_rows')} to 2 to leave it "
+            f"out, or to 1 if it is data, or {option} to {sample[0].line} if it names the columns"
         )
-    elif len(sample) > 1 and (
-        looks_like_names(sample[0].cells, column_looks(sample[1:])) or _UNDERLINE.fullmatch(sample[0].text)
-    ):
-        source.warnings.append(
-            f"line {sample[0].line} ({excerpt(sample[0].text)}) was read as a row but looks like more of the "
-            f"header; set {named('header_rows')} to 2 to leave it out, or to 1 if it is data, "
-            f"or {option} to {sample[0].line} if it names the columns"
-        )
-    elif header.text.startswith("# ") and not column_looks(sample):
-        source.warnings.append(
-            f"line {header.line} ({excerpt(header.text)}) was taken as the header but may be a comment; "
-            f"set {option} to confirm or change that"
-        )
+        _raise_or_warn(evidence.weigh_first_row(sample[0], sample[1:]), sample[0], doubt, source)
+    if header.text.startswith("# ") and not column_looks(sample) and not names_the_columns(header, source):
+        doubt = f"is the header but may be a comment; set {option} to confirm or change that"
+        _raise_or_warn(Verdict.HINT, header, doubt, source)
 
 
-def _doubt_gaps(batch: Batch, looks: dict[int, str], source: Source) -> bool:
-    for position in batch.after_gaps[:GAPS_CHECKED]:
-        record = batch.record(position)
-        # Among words alone, only a name from the first header gives a second one away.
-        has_a_name = len(record.cells) > 1 and not set(record.cells).isdisjoint(source.columns)
-        if looks_like_names(record.cells, looks) if looks else has_a_name:
-            source.warnings.append(
-                f"line {record.line} ({excerpt(record.text)}) was read as a row but looks like a second "
-                f"table or notes; split the file, or leave them out with {named('footer_rows')}"
+def _raise_or_warn(
+    verdict: Verdict, record: Record, doubt: str, source: Source, error: type[SourceError] = SourceError
+) -> None:
+    if verdict is Verdict.HINT:
+        source.warnings.append(f"line {record.line} ({excerpt(record.text)}) {doubt}")
+    elif verdict is not Verdict.ROW:
+        raise source.refusal(f"{excerpt(record.text)} {doubt}", record.line, error)
+
+
+class _Body:
+    """Holds back the last batches, until it is known where the rows end."""
+
+    def __init__(self, shape: Shape, sample: Sequence[Record], source: Source) -> None:
+        self._shape, self._sample, self._source = shape, sample, source
+        self._given = source.options.footer_rows
+        # Some files have an empty line after every row.
+        self._has_few_gaps = sum(record.after_gap for record in sample[1:]) * 2 <= len(sample)
+        self._last_searched: list[Batch] = []
+        self._second_table: tuple[Record, int] | None = None  # its start, and how many records are above
+        self._sums = ColumnSums([record for record in sample if not evidence.has_total_label(record)])
+        self._passed = 0  # records
+        self._has_rejects = False
+
+    def batches(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        if self._given == 0:  # every record is data
+            yield from batches
+            return
+        held: deque[Batch] = deque()
+        held_records = 0
+        for batch in filter(len, batches):
+            held.append(batch)
+            held_records += len(batch)
+            while held_records - len(held[0]) > (self._given or 0) + LONGEST_FOOTER:
+                self._look_for_second_table(list(held), self._passed)
+                held_records -= len(held[0])
+                self._count(held[0])
+                yield held.popleft()
+        if held:
+            yield from self._without_footer(list(held))
+
+    def _count(self, batch: Batch) -> None:
+        self._passed += len(batch)
+        self._has_rejects = self._has_rejects or bool(batch.rejects)
+        self._sums.add(batch.rows.data)
+
+    def _without_footer(self, ending: list[Batch]) -> list[Batch]:
+        total = self._passed
+        start = line_from_end(ending, self._given or LONGEST_FOOTER)
+        searched = [batch.above(start) for batch in ending] if self._given else ending
+        for position, batch in enumerate(ending):
+            self._look_for_second_table(searched[position:], total)
+            total += len(batch)
+            self._count(batch.above(start))
+        if self._second_table:
+            raise self._second_table_refusal(*self._second_table, total)
+        last = self._candidates(ending, start)
+        found = Footer.weigh(last) if self._given else footer.find_footer(last)
+        self._check_subtotals(found)
+        left_out = 0
+        if found and self._given:
+            footer.check_given_footer(found, self._source)
+            left_out = self._given
+        elif found:
+            left_out = footer.settle_footer(found, ending, self._source)
+        self._source.decisions["footer_rows"] = left_out
+        if not (found and left_out):
+            self._check_total_on_top(_added(last[-1].above.sums, last[-1].numbers), total)
+            return ending
+        self._check_total_on_top(found.first.above.sums, found.first.above.count)
+        return [batch.above(found.first.record.line) for batch in ending]
+
+    def _candidates(self, ending: list[Batch], start: int) -> list[Candidate]:
+        """The records from line `start` on. Those above it have been counted."""
+        records = records_from(ending, start, LONGEST_FOOTER)
+        rejected = {reject.line for batch in ending for reject in batch.rejects}
+        sums, has_rejects = self._sums.totals, self._has_rejects
+        candidates: list[Candidate] = []
+        for record, numbers in zip(records, self._sums.numbers_of(records), strict=True):
+            sample = [other for other in self._sample if other.line < record.line]
+            above = OtherRows(
+                sample, len(self._shape.names), self._passed + len(candidates), sums, has_rejects
             )
-            return True
-    return False
+            candidates.append(Candidate(record, numbers, above, record.line in rejected))
+            if record.line in rejected:
+                has_rejects = True
+            else:
+                sums = _added(sums, numbers)
+        return candidates
+
+    def _look_for_second_table(self, batches: list[Batch], passed: int) -> None:
+        """For one that starts in the first of `batches`, which `passed` records come before."""
+        if self._second_table or not self._has_few_gaps:
+            return
+        batch, previous = batches[0], self._last_searched
+        self._last_searched = [batch]
+        starts = [batch.record(position) for position in batch.after_gaps[:GAPS_CHECKED]]
+        starts += map(Record.of_reject, batch.rejects[:GAPS_CHECKED])
+        for start in sorted(starts):
+            if not evidence.could_be_names(start):
+                continue
+            records = records_from([*previous, *batches], start.line - 1, _START_OF_TABLE)
+            if records[0].line < start.line:  # no empty row comes before it
+                continue
+            above = [record for record in self._sample if record.line < start.line]
+            if above and evidence.starts_second_table(records, self._shape.names, above):
+                self._second_table = start, passed + len(batch.above(start.line))
+                return
+
+    def _second_table_refusal(self, start: Record, above: int, total: int) -> SourceError:
+        return self._source.refusal(
+            f"{excerpt(start.text)} starts a second table; split the file, or set {named('footer_rows')} "
+            f"to {total - above} to leave it out, or to 0 if these are rows of the first",
+            start.line,
+        )
+
+    def _check_subtotals(self, found: Footer | None) -> None:
+        advice = f"export the report without subtotals, or set {named('footer_rows')} to 0 if they are data"
+        end = found.first.record.line if found else math.inf
+        rows = [record for record in self._sample if record.line < end]
+        if subtotal := self._first_subtotal(rows):
+            cause = f"{excerpt(subtotal.text)} is the sum of the rows above it; {advice}"
+            raise self._source.refusal(cause, subtotal.line)
+        # Subtotals below the sample show only in the grand total, which is then half of the column's sum.
+        for each in found.candidates if found and found.first.above.count > len(rows) else ():
+            halves = {position: total / 2 for position, total in each.above.sums.items()}
+            if self._is_total_of(each.record, each.numbers, dataclasses.replace(each.above, sums=halves)):
+                cause = f"{excerpt(each.record.text)} is half of its column's sum, so some rows are subtotals"
+                raise self._source.refusal(f"{cause}; {advice}", each.record.line)
+
+    def _first_subtotal(self, rows: Sequence[Record]) -> Record | None:
+        if not any(map(evidence.has_sum_word, rows)):
+            return None
+        start = 0
+        zeros = sums = dict.fromkeys(self._sums.totals, 0.0)
+        for position, (record, numbers) in enumerate(zip(rows, self._sums.numbers_of(rows), strict=True)):
+            if not evidence.has_sum_word(record):
+                sums = _added(sums, numbers)
+                continue
+            group = OtherRows(rows[start:position], len(self._shape.names), position - start, sums)
+            if group.count > 1 and self._is_total_of(record, numbers, group):
+                return record
+            start, sums = position + 1, zeros
+        return None
+
+    def _check_total_on_top(self, sums: Numbers, count: int) -> None:
+        if count < 3 or not self._sample or not self._shape.header or self._source.options.header_rows:
+            return
+        first, *below = self._sample
+        [numbers] = self._sums.numbers_of([first])
+        rest = _added(sums, {position: -number for position, number in numbers.items()})
+        if self._is_total_of(first, numbers, OtherRows(below, len(self._shape.names), count - 1, rest)):
+            raise self._source.refusal(
+                f"{excerpt(first.text)} is the total of the rows below it; "
+                f"set {named('header_rows')} to 2 to leave it out, or to 1 if it is data",
+                first.line,
+            )
+
+    def _is_total_of(self, record: Record, numbers: Numbers, rows: OtherRows) -> bool:
+        is_labelled = evidence.has_sum_word(record) and any(numbers.values())
+        return is_labelled and evidence.weigh_total(record, numbers, rows) is Verdict.PROVEN
+
+
+def _added(sums: Numbers, numbers: Numbers) -> Numbers:
+    return {position: total + numbers.get(position, 0) for position, total in sums.items()}

@@ -10,6 +10,7 @@ from bridge.sources.grid.records import Record, Shape, is_blank
 from bridge.sources.options import named
 
 SAMPLE_RECORDS = 200
+_MOST_TITLES = 5  # above a single column, where a title cannot be told from a row
 
 
 def usual_width(records: Sequence[Record]) -> int:
@@ -18,8 +19,53 @@ def usual_width(records: Sequence[Record]) -> int:
     return widths.most_common(1)[0][0] if widths else 1
 
 
-def find_header(sample: Sequence[Record]) -> int:
+def find_header(sample: Sequence[Record], source: Source) -> int:
     """Its position in `sample`, below any titles, comments and export details."""
+    by_layout, by_names = _find_by_layout(sample), find_by_names(sample, source)
+    if by_names is None or count_names(sample[by_layout], source) >= count_names(sample[by_names], source):
+        return by_layout
+    return by_names
+
+
+def count_names(record: Record, source: Source) -> int:
+    """How many of an existing table's columns it names."""
+    if not source.table_columns:
+        return 0
+    return sum(map(source.has_table_column, set(record.cells)))
+
+
+def names_the_columns(record: Record, source: Source) -> bool:
+    count = count_names(record, source)
+    if count == 1:
+        return record.filled == 1
+    return count * 2 > min(record.filled, len(source.table_columns))
+
+
+def find_by_names(sample: Sequence[Record], source: Source) -> int | None:
+    """The record that names most of an existing table's columns, unless that would skip rows."""
+    counts = [count_names(record, source) for record in sample]
+    position = counts.index(max(counts))
+    header, below = sample[position], sample[position + 1 :]
+    if not names_the_columns(header, source):
+        return None
+    if header.filled == 1:
+        return position if position <= _MOST_TITLES and usual_width(below) == 1 else None
+    if position and below and not header.after_gap:
+        above = sample[position - 1]
+        is_full = above.filled == header.filled and not above.text.startswith("#")
+        if is_full and (looks_like_data(above, below) or not column_looks(below)):
+            return None
+    return position
+
+
+def _is_opening_record(record: Record) -> bool:
+    """As in a bank's file, with a date or a number."""
+    return record.cells[0].strip() in ("H", "HDR", "HEADER") and looks_like_data(record, [])
+
+
+def _find_by_layout(sample: Sequence[Record]) -> int:
+    if len(sample) > 1 and _is_opening_record(sample[0]) and not looks_like_data(sample[1], []):
+        return 1
     position = _below_details(sample) or _first_full(sample)
     if position and _is_first_row(sample, position):
         return _above_narrow_rows(sample, position - 1)
@@ -84,9 +130,9 @@ def _is_above_names(sample: Sequence[Record], position: int) -> bool:
     record, *below = sample[position:]
     if not below or not looks_like_names(below[0].cells, column_looks(below[1:])):
         return False
-    return (
-        below[0].filled >= record.filled if record.text.startswith("#") else below[0].filled > record.filled
-    )
+    if record.text.startswith("#"):
+        return below[0].filled >= record.filled
+    return below[0].filled > record.filled
 
 
 def shape_of(

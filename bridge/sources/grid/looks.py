@@ -25,6 +25,11 @@ def look_of(cell: str) -> str | None:
     return match.lastgroup if match else "words"
 
 
+def fits_look(cell: str, look: str) -> bool:
+    own = look_of(cell)
+    return own == look or {own, look} == {"number", "year"}
+
+
 def column_looks(records: Sequence[Record]) -> dict[int, str]:
     """By position, the look of each column whose values nearly all have one, other than words."""
     counts: dict[int, Counter[str]] = {}
@@ -40,6 +45,15 @@ def column_looks(records: Sequence[Record]) -> dict[int, str]:
         if look != "words" and times * 3 >= count.total() * 2:
             looks[position] = look
     return looks
+
+
+def strict_looks(records: Sequence[Record]) -> dict[int, str]:
+    """As `column_looks`, for the columns in which no cell has words."""
+    return {
+        position: look
+        for position, look in column_looks(records).items()
+        if all(look_of("".join(record.cells[position : position + 1])) != "words" for record in records)
+    }
 
 
 def looks_like_data(record: Record, below: Sequence[Record]) -> bool:

@@ -1,6 +1,8 @@
 """Records as they stand in a file, and the shape that they must have to be rows."""
 
-from collections.abc import Iterable
+import bisect
+import itertools
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -19,6 +21,11 @@ class Record(NamedTuple):
     cells: list[str]
     text: str
     after_gap: bool = False  # an empty row comes just before it
+
+    @classmethod
+    def of_reject(cls, reject: Reject) -> "Record":
+        cells = list(reject.cells.values()) if isinstance(reject.cells, dict) else reject.cells
+        return cls(reject.line, cells or [reject.text], reject.text)
 
     @property
     def filled(self) -> int:
@@ -53,6 +60,40 @@ class Batch:
         return Record(
             self.rows.places[position].as_py(), cells, ", ".join(cells), position in self.after_gaps
         )
+
+    def rows_above(self, line: int) -> int:
+        return bisect.bisect_left(self.rows.places, line, key=lambda place: place.as_py())
+
+    def above(self, line: int) -> "Batch":
+        kept = self.rows_above(line)
+        rejects = [reject for reject in self.rejects if reject.line < line]
+        return Batch(self.rows.slice(0, kept), rejects, [gap for gap in self.after_gaps if gap < kept])
+
+
+def records_from(batches: Sequence[Batch], line: int, count: int) -> list[Record]:
+    """The first `count` rows and rejects from this line on, in order."""
+    records: list[Record] = []
+    for batch in batches:
+        start = batch.rows_above(line)
+        records += map(batch.record, range(start, min(start + count, len(batch.rows))))
+        records += [Record.of_reject(reject) for reject in batch.rejects if reject.line >= line][:count]
+        if len(records) >= count:
+            break
+    records = sorted(records)[:count]
+    # A reject does not know what came before it, but the line numbers tell.
+    for position, (above, record) in enumerate(itertools.pairwise(records[:]), 1):
+        if above.line + above.text.count("\n") + above.text.count("\r") + 1 < record.line:
+            records[position] = record._replace(after_gap=True)
+    return records
+
+
+def line_from_end(batches: Sequence[Batch], count: int) -> int:
+    """Where the last `count` records start."""
+    lines: list[int] = []
+    for batch in batches:
+        lines += batch.rows.places[-count:].to_pylist()
+        lines += [reject.line for reject in batch.rejects[-count:]]
+    return min(sorted(lines)[-count:])
 
 
 @dataclass(frozen=True)

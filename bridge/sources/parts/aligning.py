@@ -19,25 +19,24 @@ _ALIKE = {"format": "format", "delimiter": "delimiter", "rejects_file": "kind of
 
 
 class Aligner:
-    def __init__(self, first: Source, types: dict[str, pa.DataType]) -> None:
-        """`first` is the first part with a row."""
-        self._first, self._types = first, types
-        self._names = list(first.columns)
+    def __init__(self, first: Source, names: list[str], types: dict[str, pa.DataType]) -> None:
+        """`first` is the first part with a row, and `names` its columns with those of its folders."""
+        self._first, self._names, self._types = first, names, types
         self._schema: pa.Schema | None = None
 
-    def order_of(self, part: Source) -> list[int]:
+    def order_of(self, part: Source, columns: list[str]) -> list[int]:
         """Where each column of the whole is in this part. Refuses one that does not belong."""
         first = self._first
         for decision, what in _ALIKE.items():
             if part.decisions.get(decision) != first.decisions.get(decision) or part.kind is not first.kind:
                 raise part.refusal(f"it has another {what} than {first.name}; import the two apart")
         for fold in (str, _folded):
-            positions = {fold(name): position for position, name in enumerate(part.columns)}
+            positions = {fold(name): position for position, name in enumerate(columns)}
             wanted = list(map(fold, self._names))
-            if sorted(positions) == sorted(wanted) and len(positions) == len(part.columns):
+            if sorted(positions) == sorted(wanted) and len(positions) == len(columns):
                 return [positions[name] for name in wanted]
-        lacking = [name for name in self._names if name not in part.columns]
-        surplus = [name for name in part.columns if name not in self._names]
+        lacking = [name for name in self._names if name not in columns]
+        surplus = [name for name in columns if name not in self._names]
         causes = [
             f"{verb} {', '.join(map(excerpt, some[:5]))}"
             for verb, some in (("lacks", lacking), ("has", surplus))
@@ -67,15 +66,13 @@ class Aligner:
         except pa.ArrowException as error:
             raise part.refusal(f"{cause}: {describe(error)}") from None
 
-    def reject(self, reject: Reject, order: list[int], part: Source) -> Reject:
+    def reject(self, reject: Reject, order: list[int], columns: list[str]) -> Reject:
         """The file of rejects has one header for all the parts."""
         cells = reject.cells
-        if part.columns == self._names or cells is None:
+        if columns == self._names or cells is None:
             return reject
         if isinstance(cells, dict):
-            named = {
-                name: cells.get(part.columns[at], "") for name, at in zip(self._names, order, strict=True)
-            }
+            named = {name: cells.get(columns[at], "") for name, at in zip(self._names, order, strict=True)}
             return dataclasses.replace(reject, cells=named)
         # A row that was short gets one field too many, or it would pass for mended.
         padded = cells + [""] * (len(order) + 1 - len(cells))

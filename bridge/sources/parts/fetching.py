@@ -8,7 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import IO, Any, TypeVar
 
 from bridge.core.errors import SourceError
-from bridge.sources.locations import Location, locate
+from bridge.sources.locations import Location, NotThere, is_sftp, locate
 from bridge.sources.parts.listing import is_url
 
 SMALL_BYTES = 2**19
@@ -28,7 +28,7 @@ class Fetched(Location):
 
 
 def fetch(path: str, size: int | None, access: Mapping[str, Any]) -> Location:
-    location = locate(path, access)
+    location = locate(path, access, was_just_listed=size is not None)
     if size is None or size > SMALL_BYTES:
         return location
     try:
@@ -37,12 +37,13 @@ def fetch(path: str, size: int | None, access: Mapping[str, Any]) -> Location:
     except SourceError:
         raise
     except Exception as error:  # each file system has errors of its own
-        raise SourceError(f"{location.name}: {location.explain(error)}") from None
+        raise NotThere(f"{location.name}: {location.explain(error)}") from None
 
 
 def each(paths: list[str], work: Callable[[str], T]) -> Iterator[T]:
     """In the order of `paths`."""
-    if not any(map(is_url, paths)):
+    # An SFTP server allows few connections at once.
+    if not any(map(is_url, paths)) or any(map(is_sftp, paths)):
         yield from map(work, paths)
         return
     with ThreadPoolExecutor(_AT_ONCE, "bridge-fetching") as pool:

@@ -1,6 +1,7 @@
 """Which files make up an import of several."""
 
 import contextlib
+import fnmatch
 import glob as globbing
 import os
 import re
@@ -9,12 +10,15 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from bridge.core.errors import SourceError, UsageError
+from bridge.core.errors import BridgeError, SourceError, UsageError
 from bridge.core.redact import describe, redact
-from bridge.sources.locations import NotThere, locate
+from bridge.sources.archives import EXTENSIONS, Member, listed
+from bridge.sources.base import Source
+from bridge.sources.locations import NotThere, locate, open_filesystem
 
 # What Spark, Hadoop, desktops and editors leave beside the data. A name such as _1.csv is data.
 _NO_DATA = re.compile(r"\..*|_[^.]*|.*\.crc|~\$.*|Thumbs\.db", re.DOTALL)
+_ARCHIVE = re.compile(rf"(?:{'|'.join(map(re.escape, EXTENSIONS))})(?:\.gpg|\.pgp)?(?:$|\?)", re.IGNORECASE)
 _WILDCARD = re.compile(r"[*?[]")
 _URL = re.compile(r"[\w:+.-]+://")
 _Entry = tuple[str, bool, int | None]  # its name within the folder, whether it is a folder, and its size
@@ -32,7 +36,8 @@ class Files:
 def files(*paths: str | os.PathLike[str], glob: str | None = None) -> Files:
     """Several files as one source. A path is a file, a URL or a folder, and never a pattern.
 
-    `glob` picks the files of the folders. With no folder, it is a whole path or URL with wildcards.
+    `glob` picks the files of the folders, or of the archives. Otherwise it is a whole path or URL with
+    wildcards.
     """
     for path in paths:
         if not isinstance(path, str | os.PathLike):
@@ -46,8 +51,14 @@ def files(*paths: str | os.PathLike[str], glob: str | None = None) -> Files:
     return Files(tuple(map(os.fsdecode, paths)), glob)
 
 
-def list_files(given: Files, access: Mapping[str, Any]) -> dict[str, int | None]:
-    """The size of each file, where that is known, by its path or URL. They come in the order of these."""
+@dataclass(frozen=True)
+class Listing:
+    sizes: dict[str, int | None]  # of each file, where that is known, in the order of their paths or URLs
+    folders: list[str]  # those that were searched
+    member_glob: str | None = None  # picks the files inside the archives that were named
+
+
+def list_files(given: Files, access: Mapping[str, Any]) -> Listing:
     found: dict[str, int | None] = {}
     searches = []
     for path in given.paths:
@@ -55,24 +66,52 @@ def list_files(given: Files, access: Mapping[str, Any]) -> dict[str, int | None]
             searches.append((path, given.glob))
         else:
             found[path if is_url(path) else _absolute(path)] = None
-    if given.glob and not searches:
+    names_archives = not searches and bool(found) and all(map(_ARCHIVE.search, found))
+    if given.glob and not searches and not names_archives:
         before = _WILDCARD.split(given.glob)[0]
         folder = before[: before.rfind("/") + 1]
         searches.append((folder or ".", given.glob[len(folder) :]))
+    searches = [(folder if is_url(folder) else _absolute(folder), pattern) for folder, pattern in searches]
     for folder, pattern in searches:
-        found |= _search(folder if is_url(folder) else _absolute(folder), pattern, given.marker, access)
-    kept = sorted(path for path in found if _is_data(path.rpartition("/")[2], given.marker))
+        found |= _search(folder, pattern, given.marker, access)
+    kept = sorted(path for path in found if is_data(path.rpartition("/")[2], given.marker))
     if not kept:
         raise SourceError("none of these files holds data: markers such as _SUCCESS are left out")
-    return {path: found[path] if is_url(path) else _local_size(path) for path in kept}
+    sizes = {path: found[path] if is_url(path) else _local_size(path) for path in kept}
+    return Listing(sizes, [folder for folder, _ in searches], given.glob if names_archives else None)
+
+
+def pick_members(members: list[Member], pattern: str | None, archive: Source) -> list[Member]:
+    """A pattern with no slash matches a file's name in any folder of the archive."""
+    data = [member for member in members if _is_data_path(member.path, None)]
+    if not data:
+        raise archive.refusal("it holds no file of data")
+    if pattern is None:
+        return data
+    patterns = {pattern, pattern.replace("**/", "")}
+    picked = []
+    for member in data:
+        name = member.path if "/" in pattern else member.filename
+        if any(fnmatch.fnmatchcase(name, each) for each in patterns):
+            picked.append(member)
+    if not picked:
+        raise archive.refusal(f"none of its files matches {pattern!r}; it holds {listed(data)}")
+    return picked
 
 
 def is_url(path: str) -> bool:
     return bool(_URL.match(path))
 
 
-def _is_data(name: str, marker: str | None) -> bool:
+def is_data(name: str, marker: str | None = None) -> bool:
     return name != marker and not _NO_DATA.fullmatch(name)
+
+
+def _is_data_path(path: str, marker: str | None) -> bool:
+    *above, last = path.split("/")
+    # Spark's _temporary holds unfinished attempts at the same rows.
+    is_hidden = any(part.startswith(("_", ".")) and "=" not in part and part != ".." for part in above)
+    return bool(last) and is_data(last, marker) and not is_hidden
 
 
 def _absolute(path: str) -> str:
@@ -93,6 +132,7 @@ def _is_folder(path: str, access: Mapping[str, Any]) -> bool:
     if is_web(path):
         return False
     with _bucket(path, access) as (system, inside):
+        system.invalidate_cache()
         return path.endswith("/") or bool(system.isdir(inside))
 
 
@@ -112,9 +152,7 @@ def _search(
     )
     found = {}
     for name, is_folder, size in entries:
-        *above, last = name.split("/")
-        # Spark's _temporary holds unfinished attempts at the same rows.
-        if not (last and _is_data(last, marker)) or any(part.startswith(("_", ".")) for part in above):
+        if not _is_data_path(name, marker):
             continue
         if not is_folder:
             found[f"{folder.rstrip('/')}/{name}"] = size
@@ -145,10 +183,10 @@ def _in_bucket(folder: str, pattern: str, access: Mapping[str, Any]) -> Iterator
 
 @contextlib.contextmanager
 def _bucket(url: str, access: Mapping[str, Any]) -> Iterator[tuple[Any, str]]:
-    import fsspec
-
     try:
-        yield fsspec.core.url_to_fs(url, **access)
+        yield open_filesystem(url, access)
+    except BridgeError:
+        raise
     except ImportError:
         locate(url, access)  # which names the extra to install
         raise

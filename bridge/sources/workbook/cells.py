@@ -5,6 +5,8 @@ import datetime as dt
 import decimal
 import functools
 import re
+from collections.abc import Mapping
+from typing import Any
 from xml.etree.ElementTree import Element, ParseError
 
 from openpyxl.styles.numbers import BUILTIN_FORMATS, is_date_format, is_timedelta_format
@@ -58,48 +60,55 @@ class Cells:
         return _unescaped(value)
 
     def _spell_number(self, written: str, style: str | None) -> str:
-        shown = self._formats.get(style or "0", "")
-        if not shown and written.isdigit() and written[0] != "0" and len(written) < 19:
-            return written
-        if not written.strip():
-            return ""
-        try:
-            value = int(written) if written.lstrip("-").isdigit() else float(written)
-        except ValueError:  # text that its writer did not mark as such
-            return _unescaped(written)
-        if _is_date(shown):
-            with contextlib.suppress(OverflowError, ValueError):  # too large for a date
-                return _moment(from_excel(value, self._epoch, is_timedelta_format(shown)), shown)
-        # Excel keeps 15 digits; any further ones of a fraction are binary noise.
-        number = decimal.Decimal(
-            int(value) if value % 1 == 0 and abs(value) < 2**63 else f"{float(written):.15g}"
-        )
-        digits = f"{number:f}"
-        if digits.isdigit() and re.fullmatch(r"0+(?:-0+)*", shown := re.sub(r'[\\"]', "", shown)):
-            padded = iter(digits.zfill(shown.count("0")))  # a postcode or another padded code
-            return re.sub("0", lambda _: next(padded), shown) + "".join(padded)
-        return digits
+        return spell_number(written, self._formats.get(style or "0", ""), self._epoch)
+
+
+def spell_number(written: str, shown: str, epoch: dt.datetime) -> str:
+    """`shown` is the cell's number format."""
+    if not shown and written.isdigit() and written[0] != "0" and len(written) < 19:
+        return written
+    if not written.strip():
+        return ""
+    try:
+        value = int(written) if written.lstrip("-").isdigit() else float(written)
+    except ValueError:  # text that its writer did not mark as such
+        return _unescaped(written)
+    if _is_date(shown):
+        with contextlib.suppress(OverflowError, ValueError):  # too large for a date
+            return _moment(from_excel(value, epoch, is_timedelta_format(shown)), shown)
+    # Excel keeps 15 digits; any further ones of a fraction are binary noise.
+    number = decimal.Decimal(
+        int(value) if value % 1 == 0 and abs(value) < 2**63 else f"{float(written):.15g}"
+    )
+    digits = f"{number:f}"
+    if digits.isdigit() and re.fullmatch(r"0+(?:-0+)*", shown := re.sub(r'[\\"]', "", shown)):
+        padded = iter(digits.zfill(shown.count("0")))  # a postcode or another padded code
+        return re.sub("0", lambda _: next(padded), shown) + "".join(padded)
+    return digits
 
 
 _is_date = functools.lru_cache(256)(is_date_format)
 
 
 def _formats(package: Package, source: Source) -> dict[str, str]:
-    """The number format of each style that has one. Nothing else of a style is read."""
+    """The number format of each style. Nothing else of a style is read."""
     part = package.find("styles", "styles.xml")
     try:
         styles = package.tree(part) if part else Element("none")
     except (ParseError, ValueError, LookupError):  # the last two for an unknown encoding
-        source.warnings.append(
-            "its styles cannot be read, so any dates came as numbers; save it again in Excel"
-        )
+        message = "its styles cannot be read, so any dates came as numbers; save it again in Excel"
+        source.warn(message, is_misread=True)
         return {}
     own = {each.get("numFmtId"): each.get("formatCode", "") for each in styles.iterfind("{*}numFmts/*")}
     # Some programs wrap a style in a choice of two, which counts as one.
     entries = (next(each.iterfind(".//{*}xf"), each) for each in styles.iterfind("{*}cellXfs/*"))
-    ids = (each.get("numFmtId", "0") for each in entries)
-    codes = (own.get(each, _BUILT_IN.get(each, "")) for each in ids)
-    return {str(style): code for style, code in enumerate(codes) if code.lower() not in _GENERAL}
+    return {str(style): number_format(each.get("numFmtId", "0"), own) for style, each in enumerate(entries)}
+
+
+def number_format(number: str, own: Mapping[Any, str]) -> str:
+    """The code of a format that the workbook defines or that is built in. Empty for General."""
+    code = own.get(number, _BUILT_IN.get(number, ""))
+    return "" if code.lower() in _GENERAL else code
 
 
 def _rich_text(item: Element) -> str:

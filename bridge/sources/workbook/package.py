@@ -12,7 +12,7 @@ from xml.etree.ElementTree import Element, ParseError, TreeBuilder, XMLParser, p
 
 from bridge.core.redact import describe
 from bridge.sources.base import Source, excerpt
-from bridge.sources.options import past
+from bridge.sources.options import named, past
 
 _BLOCK_BYTES = 2**15
 _MARKUP_BYTES = 2**21  # around the cells of the widest row
@@ -118,7 +118,9 @@ class Package:
         kind, part = self._links.get(link, ("", ""))
         sheet = Sheet(entry.get("name", ""), part, entry.get("state", "visible") == "visible")
         if part not in self._parts and sheet.is_visible:
-            self._source.warnings.append(
-                f"the sheet {excerpt(sheet.title)} is listed, but is not in the file"
+            self._source.warn(
+                f"the sheet {excerpt(sheet.title)} is listed, but is not in the file; "
+                f"get the file again, or set {named('sheet')} to the one to read",
+                is_misread=self._source.options.sheet is None,
             )
         return sheet if part in self._parts and kind != "chartsheet" else None

@@ -3,65 +3,97 @@
 import csv
 import itertools
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from types import SimpleNamespace
 from typing import IO
 
 from bridge.core.report import Reject
 from bridge.core.rows import Rows
+from bridge.sources.archives import open_zip
 from bridge.sources.base import Source, excerpt
 from bridge.sources.grid.doubts import checked_rows
-from bridge.sources.grid.header import SAMPLE_RECORDS, find_header, shape_of, warn_of_skipped
+from bridge.sources.grid.header import (
+    SAMPLE_RECORDS,
+    find_header,
+    names_the_columns,
+    shape_of,
+    warn_of_skipped,
+)
 from bridge.sources.grid.records import SPACES, Record
 from bridge.sources.options import named, past
 from bridge.sources.rejects_file import is_rejects_header, read_rejects
-from bridge.sources.streams import check_unpacked_size, open_zip
+from bridge.sources.streams import check_unpacked_size
 from bridge.sources.workbook.cells import Cells
-from bridge.sources.workbook.package import Package, Sheet, refusing_damage
-from bridge.sources.workbook.sheet import MergedCells, SheetRows
+from bridge.sources.workbook.package import Package, refusing_damage
+from bridge.sources.workbook.sheet import MergedCells, SheetRows, XlsxRows
 
 _BATCH_RECORDS = 500
 _OLD_OR_LOCKED = b"\xd0\xcf\x11\xe0"
 
 
 def read_xlsx(file: IO[bytes], source: Source) -> Iterator[Rows | Reject]:
-    start = file.read(4)
-    if start == _OLD_OR_LOCKED:
-        raise source.refusal("this workbook has a password or the old .xls format; save it as a plain .xlsx")
-    if not start.startswith(b"PK"):
-        raise source.refusal(f"this is no workbook; if it is text, set {named('format')} to csv")
+    if file.read(4) == _OLD_OR_LOCKED:
+        raise source.refusal(
+            "this workbook has a password or Excel's old format; save it without the password, "
+            f"or set {named('format')} to xls"
+        )
     with open_zip(file, source) as archive:
         check_unpacked_size(source, sum(part.file_size for part in archive.infolist()))
         with refusing_damage(source):
             package = Package(archive, source)
             cells = Cells(package, source)
-            sheet = _choose_sheet(package.sheets, lambda each: SheetRows(package, each, cells), source)
-            rows, merged = SheetRows(package, sheet, cells), MergedCells(package, sheet)
-        last_line = 0
-        for item in _read_table(rows, merged, source):
-            last_line = item.places[-1].as_py() if isinstance(item, Rows) else max(item.line, last_line)
-            yield item
-    rows.report(source, last_line)
+        yield from read_sheet([XlsxRows(package, sheet, cells) for sheet in package.sheets], source)
+
+
+def read_sheet(sheets: Sequence[SheetRows], source: Source) -> Iterator[Rows | Reject]:
+    with refusing_damage(source):
+        rows = _choose_sheet(sheets, source)
+        merged = MergedCells(rows)
+    source.decisions["sheet"] = rows.title
+    last_line = 0
+    for item in _read_table(rows, merged, source):
+        last_line = max(item.places[-1].as_py() if isinstance(item, Rows) else item.line, last_line)
+        yield item
+    rows.report(source, range(source.decisions.get("header_line", 0), last_line + 1))
     merged.report(source, last_line)
 
 
-def _choose_sheet(every: list[Sheet], rows_of: Callable[[Sheet], SheetRows], source: Source) -> Sheet:
-    wanted = source.options.sheet
-    if wanted is None:
-        visible = [sheet for sheet in every if sheet.is_visible] or every
-        sheets = [sheet for sheet in visible if _has_content(rows_of(sheet))] or visible[:1]
-        sheets.sort(key=lambda sheet: _has_table(rows_of(sheet)), reverse=True)
-    else:
-        sheets = [sheet for sheet in every if sheet.title.casefold() == wanted.casefold()]
-    if not sheets:
-        raise source.refusal(f"it has no sheet {wanted!r}; set {named('sheet')} to one of {_titles(every)}")
-    if len(sheets) > 1:
-        source.warnings.append(
-            f"read the sheet {excerpt(sheets[0].title)} and not {_titles(sheets[1:])}; "
-            f"set {named('sheet')} to confirm or change that"
+def _choose_sheet(every: Sequence[SheetRows], source: Source) -> SheetRows:
+    wanted, option = source.options.sheet, named("sheet")
+    if wanted is not None:
+        for sheet in every:
+            if sheet.title.casefold() == wanted.casefold():
+                return sheet
+        raise source.refusal(f"it has no sheet {wanted!r}; set {option} to one of {_titles(every)}")
+    visible = [sheet for sheet in every if sheet.is_visible] or every
+    filled = [sheet for sheet in visible if _has_content(sheet)]
+    if len(filled) < 2:
+        return (filled or visible)[0]
+    headers = {sheet: _header_of(sheet, source) for sheet in filled}
+
+    def merit(sheet: SheetRows) -> tuple[bool, bool]:
+        return names_the_columns(headers[sheet], source), _has_table(sheet)
+
+    chosen, *others = sorted(filled, key=merit, reverse=True)
+    names = set(headers[chosen].cells)
+    if alike := [sheet for sheet in others if len(names) > 1 and set(headers[sheet].cells) == names]:
+        raise source.refusal(
+            f"the sheets {_titles([chosen, *alike])} have the same columns, and an import reads one; "
+            f"set {option} to the one to load"
         )
-    source.decisions["sheet"] = sheets[0].title
-    return sheets[0]
+    source.warnings.append(
+        f"read the sheet {excerpt(chosen.title)} and not {_titles(others)}; "
+        f"set {option} to confirm or change that"
+    )
+    return chosen
+
+
+def _header_of(rows: SheetRows, source: Source) -> Record:
+    sample = []
+    for line, cells in itertools.islice(rows, SAMPLE_RECORDS):
+        if any(cells):
+            sample.append(Record(line, [cell or "" for cell in cells], ""))
+    return sample[find_header(sample, source)] if sample else Record(0, [], "")
 
 
 def _has_content(rows: SheetRows) -> bool:
@@ -74,7 +106,7 @@ def _has_table(rows: SheetRows) -> bool:
     return any(len(cells) - cells.count(None) > 1 for _, cells in first)
 
 
-def _titles(sheets: list[Sheet]) -> str:
+def _titles(sheets: Sequence[SheetRows]) -> str:
     return ", ".join(excerpt(sheet.title) for sheet in sheets[:10]) + ", ..." * (len(sheets) > 10)
 
 
@@ -121,7 +153,7 @@ def _read_table(rows: SheetRows, merged: MergedCells, source: Source) -> Iterato
         return record._replace(cells=cells[margin:] + [cell for cell in cells[:margin] if cell])
 
     sample = list(map(aligned, first))
-    position = find_header(sample) if wanted is None and not is_rejects_header(sample[0].cells) else 0
+    position = find_header(sample, source) if wanted is None and not is_rejects_header(sample[0].cells) else 0
     if position:
         warn_of_skipped(
             sample[0].line, sample[position - 1].line, sample[0].text, sample[position].line, source

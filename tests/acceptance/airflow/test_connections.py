@@ -16,7 +16,7 @@ from bridge.airflow.dags.daily import _beside
 from bridge.airflow.hook import BridgeHook
 from bridge.airflow.settings import load_settings
 from bridge.core.errors import UsageError
-from bridge.destinations.target.names import url_of
+from bridge.database.targets import url_of
 
 def given(connection, **variables):
     for name in [name for name in os.environ if name.startswith(("BRIDGE_", "AIRFLOW_CONN_"))]:
@@ -91,6 +91,10 @@ VALUES = {
         {"headers": {"X-Key": "k"}},
     ],
     "address('a.csv', {'conn_type': 'fs', 'extra': {'path': '/data/in/'}}).url": "/data/in/a.csv",
+    "address('a.csv', 'sftp://me:pw@files.test:2222/out?key_file=/k')": [
+        "sftp://files.test:2222/out/a.csv",
+        {"port": 2222, "username": "me", "password": "pw", "key_filename": "/k"},
+    ],
     "_beside('s3://feeds/in/a.csv', 'b (2).csv')": "s3://feeds/in/b (2).csv",
     "feed(table='t').get_task('load').options": {"atomic": True},
     "feed(table='t', options={'mode': 'replace'}).max_active_runs": 1,
@@ -103,7 +107,7 @@ REFUSALS = {
     "address('a.csv', None)": "Airflow has no Connection",
     "address('a.csv', {'conn_type': 'aws'})": "give the source as a whole URL",
     "feed()": "either a table or a handler",
-    "feed(table='t', backend='local')": "backend must be",
+    "feed(table='t', backend='cellery')": "backend must be",
     "feed(table='t', options={'max_reject': 1})": "did you mean 'max_rejects'",
     "feed(table='t', options={'force': True})": "again at each retry",
     **{

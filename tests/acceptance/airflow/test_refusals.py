@@ -103,7 +103,7 @@ def test_a_server_that_answers_badly(serve, monkeypatch, status, body, cause):
 def test_without_httpx_the_extra_is_named(monkeypatch):
     monkeypatch.delitem(sys.modules, "bridge.backends.airflow.rest", raising=False)
     monkeypatch.setitem(sys.modules, "httpx", None)
-    assert "fanout-bridge[airflow]" in refusal(UsageError, airflow_url=f"http://{HOST}:{free_port()}")
+    assert 'pip install ".[airflow]"' in refusal(UsageError, airflow_url=f"http://{HOST}:{free_port()}")
 
 
 @pytest.mark.parametrize(
@@ -113,7 +113,8 @@ def test_without_airflow_the_extra_is_named(name):
     package, attribute = name.split(".")
     script = f"import sys; sys.modules['airflow'] = None; from bridge.airflow.{package} import {attribute}"
     ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
-    assert f"{name} needs the 'airflow' extra: install fanout-bridge[airflow]" in ended.stderr
+    assert f"{name} needs the 'airflow' extra" in ended.stderr
+    assert 'pip install ".[airflow]"' in ended.stderr
 
 
 @pytest.mark.parametrize(("named", "route"), [(None, "recorded"), ("named", "named")])

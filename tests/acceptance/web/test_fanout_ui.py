@@ -24,7 +24,7 @@ def test_whoever_is_on_call_finds_and_mends_the_nights_imports(local, open_page)
     run = local.recording(fault="raise", at=[1]).start(range(30), retries=0)
     failure_of(run)
 
-    assert page.goto(f"{url}/imports/{run.id}").status == 401
+    assert page.goto(f"{url}/imports/{run.id[:8]}").status == 401
     log_in(page, "wrong")
     expect(page.get_by_role("alert")).to_contain_text("not a token")
     tour.look("login")
@@ -39,3 +39,5 @@ def test_whoever_is_on_call_finds_and_mends_the_nights_imports(local, open_page)
     page.goto(f"{url}/")
     log_in(page, TOKENS["BRIDGE_UI_TOKEN"])
     tour.walk()
+    page.get_by_role("button", name="Log out").click()
+    expect(page.get_by_label("Token")).to_be_visible()

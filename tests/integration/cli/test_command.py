@@ -95,7 +95,7 @@ def test_a_missing_extra_is_named(module, options, extra):
     ended = python(
         f"import sys; sys.modules[{module!r}] = None\nfrom bridge.cli.main import main\nmain({arguments})"
     )
-    assert ended.stderr.endswith(f"install fanout-bridge[{extra}]\n")
+    assert ended.stderr.endswith(f'in a clone of fanout-bridge, run pip install ".[{extra}]"\n')
 
 
 def test_a_failed_import_exits_1_and_status_says_where_and_why():

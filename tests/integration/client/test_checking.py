@@ -5,8 +5,16 @@ from datetime import date
 from pathlib import Path
 
 import pytest
+from alembic.migration import MigrationContext
+from alembic.operations import Operations
+from msgspec import structs
 
-from bridge.ledger import queries
+from bridge import ServiceError
+from bridge.destinations.table import TableDestination
+from bridge.ledger.completion import NEW_CHUNK
+from bridge.ledger.ledger import job_of
+from bridge.ledger.migrations.versions import r0005_no_check_step
+from bridge.ledger.schema import chunks
 from tests.sites import Site, failure_of
 from tests.unit.sources.reading import buffers
 
@@ -61,21 +69,39 @@ def test_values_are_judged_as_the_whole_file_reads_them(local):
 
 
 @pytest.mark.parametrize("last", [5, "lots"])
-def test_a_file_within_its_limit_is_not_read_a_second_time(local, last):
+def test_a_file_within_its_limit_is_not_read_a_second_time(local, last, monkeypatch):
+    monkeypatch.setattr(TableDestination, "check", None)
     table = local.new_table("n bigint, v integer")
-    run = local.schedule(write([*range(99), last]), 50, table=table, max_rejects=1)
-    run.wait()
-    assert queries.done_chunks(run._ledger, run.id) == {0, 1}
+    report = local.schedule(write([*range(99), last]), 50, table=table, max_rejects=1).wait()
+    assert report.rows_done == 99 + (last == 5)
 
 
-def test_a_check_that_cannot_be_made_fails_the_import(local):
+def test_an_import_whose_check_cannot_be_made_is_not_resumed(local):
     table = local.new_table("n bigint, v integer")
     run = local.schedule(write([1, "lots"]), 1, table=table)
     failure_of(run)
     local.sql("DELETE FROM bridge_payloads WHERE number = 1")
-    report = failure_of(run.resume(max_rejects=1, retries=0))
-    assert "check failed: the staged chunk is missing" in report.error
-    assert local.numbers(table) == []
+    with pytest.raises(ServiceError, match="the staged chunk is missing"):
+        run.resume(max_rejects=1)
+    assert (run.status().rows_rejected, local.numbers(table)) == (1, [])
+
+
+@pytest.mark.parametrize(("state", "step"), [("failed", "failed"), ("running", "queued")])
+def test_a_check_that_was_a_step_is_made_by_a_resume(local_on_each_database, state, step):
+    site = local_on_each_database
+    table = site.new_table("n bigint, v integer")
+    run = site.schedule(write([1, "lots", "more"]), 1, table=table)
+    failure_of(run)
+    with run._ledger.locked(run.id) as (connection, record):
+        job = structs.replace(job_of(connection, run.id), needs_check=False)
+        record.update(connection, job=job, state=state)
+        row = NEW_CHUNK | {"import_id": run.id, "number": -4, "rows": 0, "state": step}
+        connection.execute(chunks.insert(), row)
+        with Operations.context(MigrationContext.configure(connection)):
+            r0005_no_check_step.upgrade()
+    assert run.status().state == "failed"
+    assert (failure_of(run.resume(max_rejects=1)).rows_rejected, site.numbers(table)) == (2, [])
+    assert (run.resume(max_rejects=2).wait().rows_rejected, site.numbers(table)) == (2, [0])
 
 
 def test_one_odd_cell_at_the_end_has_its_column_read_by_the_workers(local):

@@ -115,7 +115,7 @@ def test_a_refusal_never_advises_emptying_a_table_that_holds_other_days(local):
     load(local, numbers_file(2, "monday.csv"))
     load(local, numbers_file(2, "tuesday.csv", start=2))
     load(local, numbers_file(2, "wednesday.csv", start=4), lineage=True)
-    with pytest.raises(SourceError, match="would be doubled; use --force"):
+    with pytest.raises(SourceError, match="would be doubled; load it as a correction"):
         load(local, "tuesday.csv", new_columns="add")
     with pytest.raises(SourceError, match="would be doubled; take that import back") as refusal:
         load(local, "wednesday.csv", new_columns="add")
@@ -156,13 +156,12 @@ def test_mended_rejects_go_with_their_slice(local):
     Path("second.csv").write_text("n\n0\nbad\n")
     second = local.schedule("second.csv", table=table, **replace)
     second.wait()
-    Path("rejects.csv").write_text("reject_line,reject_reason,n\n3,,1\n")
+    Path("rejects.csv").write_text("reject_line,reject_reason,n\n3,,2\n")
     mended = load(local, "rejects.csv", table, constants=day, lineage=True)
     with pytest.raises(UsageError, match=f"{mended.id} may hold its mended rejects"):
         second.undo()
     again = load(local, "second.csv", table, **replace)
     assert any(f"lands over the newer import {mended.id}" in warning for warning in again.warnings)
-    with pytest.raises(SourceError, match=f"{again.id} may since have replaced those rows"):
-        load(local, "rejects.csv", table, constants=day)
-    load(local, "rejects.csv", table, constants=day, force=True)
-    assert local.numbers(table) == [0, 1]
+    back = load(local, "rejects.csv", table, constants=day)
+    assert any(f"{again.id}, which replaced it" in warning for warning in back.warnings)
+    assert local.numbers(table) == [0, 2]

@@ -123,7 +123,7 @@ def test_changed_content_over_a_partial_load_is_refused_until_forced(local):
     job.start(numbers_file(31), force=True).wait()
     with pytest.raises(UsageError, match="another import took its place"):
         old.resume()
-    assert job.start(numbers_file(32)).wait().rows_done == 32
+    assert job.start(numbers_file(32)).wait().rows_done == 1
 
 
 def test_changed_content_is_taken_once_the_partial_load_is_finished(local):

@@ -37,7 +37,7 @@ def test_it_is_on_record_and_told_and_does_not_block_the_mended_file(local_on_ea
     with pytest.raises(SourceError) as refusal:
         site.schedule(path, 10, table=table, on_failure=tell, params={"day": "Monday"})
 
-    [report] = reports(site, table=table, state="failed")
+    [report] = reports(site, tables=[table], state="failed")
     assert heard == [report]
     assert (report.error, report.params, report.rows_done) == (str(refusal.value), {"day": "Monday"}, 0)
     assert began <= report.created_at <= report.finished_at <= datetime.now(UTC)
@@ -49,7 +49,7 @@ def test_it_is_on_record_and_told_and_does_not_block_the_mended_file(local_on_ea
     site.schedule(path, 10, table=table).wait()
     assert site.numbers(table) == list(range(30))
     pruning.prune(Ledger(Settings.load(**site.settings)), 0)
-    assert [each.state for each in reports(site, table=table)] == ["succeeded", "failed"]
+    assert [each.state for each in reports(site, tables=[table])] == ["succeeded", "failed"]
 
 
 def test_a_source_that_cannot_be_opened_is_on_record_without_its_secrets(local, web):

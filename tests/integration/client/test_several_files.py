@@ -26,20 +26,23 @@ def test_a_folder_that_comes_again_with_one_more_part(local_on_each_database):
     first = site.schedule(files("out"), table="t").wait()
     assert site.schedule(files(*parts(1, 0)), table="t").wait().id == first.id
     parts(2)
-    with pytest.raises(SourceError, match=f"2 files .* by import {first.id}") as refusal:
+    grown = site.schedule(files("out"), table="t").wait()
+    assert (grown.rows_done, grown.rows_skipped) == (3, 6)
+    numbers_file(3, "out/a part that sorts first.csv", start=9)
+    with pytest.raises(SourceError, match=f"in 3 files, repeats import {grown.id}") as refusal:
         site.schedule(files("out"), table="t")
     site.schedule(re.search(r"only the rest \((.*?)\)", str(refusal.value))[1], table="t").wait()
     for again in (files("out"), *parts(0)):
-        with pytest.raises(SourceError, match="would be doubled; use --force"):
+        with pytest.raises(SourceError, match="would be doubled"):
             site.schedule(again, table="t")
-    assert site.numbers("t") == list(range(9))
+    assert site.numbers("t") == list(range(12))
 
 
 def test_a_part_that_was_loaded_alone_is_known_under_any_name_and_options(local, load):
-    alone, _ = parts(0, 1)
+    _, alone = parts(0, 1)
     load(shutil.copy(alone, "early.csv"))
     assert load(files(glob="early*")).already_loaded
-    with pytest.raises(SourceError, match=r"part-0\.csv was loaded before"):
+    with pytest.raises(SourceError, match=r"part-1\.csv repeats import"):
         load(files("out"), nulls=["NA"])
     local.sql("DELETE FROM t")
     load(files("out"))
@@ -48,11 +51,11 @@ def test_a_part_that_was_loaded_alone_is_known_under_any_name_and_options(local,
 
 def test_a_corrected_part_is_not_advised_on_top_of_its_first_version(local, load):
     load(files(*parts(0, 1)))
-    numbers_file(4, "out/part-1.csv", start=3)
+    numbers_file(3, "out/part-1.csv", start=4)
     with pytest.raises(SourceError, match="would be doubled; empty the table"):
         load(files("out"))
     load(files("out"), mode="replace")
-    assert local.numbers("t") == list(range(7))
+    assert local.numbers("t") == [0, 1, 2, 4, 5, 6]
 
 
 def test_a_copy_among_the_parts_is_refused(load):
@@ -107,8 +110,8 @@ def test_parts_in_a_bucket(local, load, s3_url):
     )
     assert load(files(glob=f"{s3_url}/out*/part-*.csv")).already_loaded
     assert local.numbers("t") == list(range(60))
-    bucket.pipe(f"{s3_url}/out [1]/part-20.csv", b"n\n60\n")
-    with pytest.raises(SourceError, match=r"only the rest \(s3://.*/part-20\.csv\)"):
+    bucket.pipe(f"{s3_url}/out [1]/part-00.csv", b"n\n60\n")
+    with pytest.raises(SourceError, match=r"only the rest \(s3://.*/part-00\.csv\)"):
         load(files(f"{s3_url}/out [1]/"))
     with pytest.raises(SourceError, match="no file matches"):
         load(files(glob=f"{s3_url}/*.tsv"))

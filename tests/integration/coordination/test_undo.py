@@ -138,7 +138,7 @@ def test_rows_that_others_refer_to_are_not_taken_away(site):
     upsert = load(site, "b.csv", "n,v\n1,2\n2,2\n", mode="upsert")
     site.sql("INSERT INTO lines_of_t VALUES (1)")
     upsert.undo()
-    with pytest.raises(UsageError, match="the table 'lines_of_t' refers to its rows 1 time"):
+    with pytest.raises(UsageError, match="the table 'lines_of_t' refers to them 1 time"):
         append.undo()
     assert site.sql("SELECT m, v FROM lines_of_t, t") == [(1, 1)]
 

@@ -20,7 +20,8 @@ def results(tmp_path_factory):
 
 def test_rows_load_once_for_a_dag_run_even_if_they_differ_on_a_later_try(results):
     assert results["same"]["report"]["already_loaded"]
-    assert "set if_changed to 'load'" in results["reordered"]["failure"]
+    assert results["reordered"]["report"]["already_loaded"]
+    assert "set if_changed to 'load'" in results["changed"]["failure"]
     assert results["chosen"]["report"]["id"] != results["first"]["report"]["id"]
 
 

@@ -7,6 +7,7 @@ import pytest
 import sqlalchemy as sa
 
 from bridge import ServiceError
+from bridge.core.settings import Settings
 from bridge.ledger import migrations
 from tests.sites import Site
 
@@ -81,7 +82,9 @@ def test_a_role_with_no_grants_loads_in_every_mode_and_may_create_nothing_beside
     assert granted.startswith("GRANT UPDATE ON")
     assert role.load([3, 4], mode="upsert") == [1, 2, 3, 4]
 
-    [granted] = role.ask_the_dba("--table", "numbers", "--mode", "replace")
+    granted, *to_see_keys = role.ask_the_dba("--table", "numbers", "--mode", "replace")
+    assert to_see_keys == ([] if role.dba.database.is_postgresql else ["GRANT REFERENCES ON *.*"])
+    role.site.database.engine.dispose()  # a grant on every database reaches only new sessions
     assert granted.startswith("GRANT DELETE ON")
     assert role.load([5], mode="replace") == [5]
 
@@ -118,7 +121,7 @@ def test_only_its_owner_can_upgrade_a_ledger(postgres_role, monkeypatch):
     role = postgres_role
     with monkeypatch.context() as patch:
         patch.setattr(migrations, "HEAD", "0001")
-        migrations.upgrade(role.dba.database)
+        migrations.upgrade(role.dba.database, Settings.load(**role.dba.settings))
     role.dba.sql(f'GRANT SELECT ON ALL TABLES IN SCHEMA public TO "{role.name}"')
     assert "ALTER TABLE public.bridge_imports OWNER" in role.ask_the_dba("--table", "numbers")
     assert role.load([1]) == [1]

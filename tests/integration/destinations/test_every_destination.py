@@ -43,7 +43,8 @@ def columnar(kind):
     def place(site, request):
         there = kind(site.folder)
         options = {"target": there.target, "table": "t", "types": {"n": "bigint"}}
-        return Place(options, lambda: [n for (n,) in there.rows("t")])
+        # A failed import drops the table that it made.
+        return Place(options, lambda: [n for (n,) in there.rows("t")] if there.has("t") else [])
 
     return place
 

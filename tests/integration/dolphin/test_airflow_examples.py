@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from bridge.dolphin import cron, files
+from bridge.dolphin.jobs import Job
 from tests.dolphin import built_in_rules, submit
 
 pytestmark = pytest.mark.xdist_group("airflow examples")
@@ -31,7 +32,7 @@ class Example:
 
     @property
     def same_graph(self):
-        ours = {name: (set(sent.tasks), sent.edges) for name, sent in self.workflows.items()}
+        ours = {name: sent.graph for name, sent in self.workflows.items()}
         return ours == {
             name: (set(dag["retries"]), set(map(tuple, dag["edges"]))) for name, dag in self.dags.items()
         }
@@ -46,7 +47,7 @@ def examples(tmp_path_factory):
     truth = json.loads(subprocess.check_output(command, env=env, text=True).splitlines()[-1])
     found = []
     for path in paths:
-        result = files.run(files.Job(path, path.parent, home / "out" / path.name), built_in_rules(), None)
+        result = files.run(Job(path, path.parent, home / "out" / path.name), built_in_rules(), None)
         # A file that Airflow itself cannot load is not expected to run.
         runs = result.output and truth[str(path)] is not None
         found.append(Example(path, result, truth[str(path)], submit(result.output) if runs else {}))
@@ -77,11 +78,19 @@ def test_converted_files_keep_retries_and_schedules_and_have_no_placeholder(exam
     for example in converted:
         for name, sent in example.workflows.items():
             dag = example.dags[name]
-            assert {key: task["failRetryTimes"] for key, task in sent.tasks.items()} == dag["retries"]
+            assert {sent.task_id(key): one["failRetryTimes"] for key, one in sent.tasks.items()} == dag[
+                "retries"
+            ]
             assert not any(map(sent.is_placeholder, sent.tasks))
             assert not sent.online
             if dag["cron"]:
                 assert sent.schedule["crontab"] == cron.to_quartz(dag["cron"])
+
+
+def test_a_count_is_that_of_the_submitted_tasks_unless_it_says_that_it_is_a_lower_bound(examples):
+    for one in (one for one in examples if one.dags):
+        submitted = sum(len(sent.tasks) for sent in one.workflows.values())
+        assert one.result.is_lower_bound or len(one.result.tasks) == submitted, one.path.name
 
 
 def test_the_bodies_run_and_placeholders_fail(examples):

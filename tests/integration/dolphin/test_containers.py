@@ -8,6 +8,7 @@ import pytest
 from tests.dolphin import migrate
 
 HEAD = """
+import os
 from airflow.sdk import DAG
 from airflow.providers.cncf.kubernetes.operators.pod import KubernetesPodOperator as Pod
 from airflow.providers.docker.operators.docker import DockerOperator as Container
@@ -54,12 +55,14 @@ def test_a_socket_carries_over_and_the_temporary_folder_does_not():
         ("command='load \"a b\" {{ ds }}'", ["etl:1", "load", "a b", "2025-03-01"]),
         ("command=\"['a', '$(id)']\"", ["etl:1", "a", "$(id)"]),
         ("entrypoint='sh -c', command=['a; b']", ["--entrypoint", "sh", "etl:1", "-c", "a; b"]),
+        ("environment={'A': os.environ['KEPT']}", ["--env", "A=yes", "etl:1"]),
         ("environment={'A': \"it's {{ ds }}\"}, user=7", ["--user=7", "--env", "A=it's 2025-03-01", "etl:1"]),
     ],
 )
-def test_a_container(given, words):
+def test_a_container(given, words, monkeypatch):
     call = f"Container(task_id='t', image='etl:1', auto_remove='force', mount_tmp_dir=False, {given})"
     body = migrate(HEAD + call).only.body("t")
+    monkeypatch.setenv("KEPT", "yes")
     printed = subprocess.check_output(
         ["bash", "-c", f'docker() {{ printf "%s\\n" "$@"; }}\n{body}'], text=True
     )

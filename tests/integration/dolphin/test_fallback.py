@@ -66,6 +66,10 @@ def test_it_keeps_its_retries_timeout_and_edges():
         ("t = B(task_id='t', bash_command='id'); t.bash_command = 'date'", ""),
         ("Mine(task_id='t')", "class Mine(BaseOperator): pass"),
         ("Mine(task_id='t')", "class Mine(B): pass"),
+        ("b.override(task_id='t').expand(n=list(range(3)))", ""),
+        ("B.partial(task_id='t').expand(bash_command='id;date'.split(';'))", ""),
+        ("HttpSensor.partial(task_id='t').expand(endpoint=['a'])", ""),
+        ("g.expand(n=[1])", "@task_group\ndef g(n): B(task_id='t', bash_command='id')"),
         ("t()", "@task.virtualenv\ndef t(): pass"),
         ("t()", "from airflow.providers.x import Hook\n@task\ndef t(): Hook().run()"),
         ("t()", "from lib import NAME\n@task\ndef t(): print(NAME)"),
@@ -92,15 +96,17 @@ def test_whatever_holds_a_task_back_hands_it_over(code, before):
 @pytest.mark.parametrize(
     ("code", "before", "words"),
     [
-        ("b.override(task_id='t').expand(n=[1])", "", "mapping"),
-        ("B.partial(task_id='t').expand(bash_command=['id'])", "", "mapping"),
-        ("HttpSensor.partial(task_id='t').expand(endpoint=['a'])", "", "mapping"),
-        ("g.expand(n=[1])", "@task_group\ndef g(n): HttpSensor(task_id='t')", "mapping"),
         ("BranchPythonOperator(task_id='t', python_callable=print)", "", "branching"),
         ("Mine(task_id='t')", "class Mine(BranchPythonOperator): pass", "branching"),
         ("t()", "@task.branch\ndef t(): pass", "task.branch"),
         ("HttpSensor(task_id='t', trigger_rule='one_failed')", "", "trigger_rule"),
         ("ExternalTaskSensor(task_id='t', external_dag_id='e', execution_delta=timedelta(1))", "", "delta"),
+        ("DbtTaskGroup(group_id='t')", "from cosmos import DbtTaskGroup", "group"),
+        (
+            "g()",
+            "@task_group(default_args={'trigger_rule': 'one_failed'})\ndef g(): HttpSensor(task_id='t')",
+            "rule",
+        ),
     ],
 )
 def test_what_needs_a_scheduler_stays_a_finding(code, before, words):
@@ -113,6 +119,8 @@ def test_what_needs_a_scheduler_stays_a_finding(code, before, words):
     ("code", "other"),
     [
         ("b(a())", "converted"),
+        ("b.expand(n=a())", "converted"),
+        ("B.partial(task_id='b').expand(bash_command=a().map(str))", "converted"),
         ("B(task_id='b', bash_command=f'echo {a()}')", "converted"),
         ("a() >> B(task_id='b', bash_command='echo {{ ti.xcom_pull() }}')", "fallback"),
     ],
@@ -130,6 +138,13 @@ def test_both_ends_of_xcom_go_to_airflow_with_a_finding(code, other):
     [
         ("HttpSensor(task_id='t', pool='db')", "", "pool is not converted"),
         ("HttpSensor(task_id='t', soft_fail=True)", "", "would skip"),
+        ("HttpSensor(task_id='t', default_args={'on_retry_callback': print})", "", "on_retry_callback"),
+        (
+            "Mine(task_id='t')",
+            "class Mine(BaseOperator):\n"
+            "    def __init__(self, **k): super().__init__(on_failure_callback=print, **k)",
+            "on_failure_callback",
+        ),
         ("t()", "@task.short_circuit\ndef t(): pass", "would skip"),
         (
             "HttpSensor(task_id='t', retries=N, timeout=N)",
@@ -187,11 +202,24 @@ class Export(BaseOperator):
         return self.query
 """
 REAL = """
-from airflow.sdk import DAG, TaskGroup, Variable
+from airflow.sdk import DAG, TaskGroup, Variable, task
 from airflow.providers.http.sensors.http import HttpSensor
-from lib.operators import Export
+from operators import Export
 
-with DAG("d", schedule="30 2 * * *", default_args={"retries": 1}):
+@task
+def days(): return ["a", "b"]
+
+@task
+def load(day):
+    with open("loaded", "a") as file:
+        file.write(day)
+    assert day == "a" or open("loaded").read() == "abb"
+
+def tell(_): open("told", "w").close()
+
+ARGS = {"retries": 1, "on_retry_callback": tell, "on_failure_callback": tell}
+with DAG("d", schedule="30 2 * * *", default_args=ARGS):
+    load.expand(day=days())
     with TaskGroup("g"):
         export = Export(task_id="export", query="sql/day.sql")
     HttpSensor(task_id="tell", endpoint=export.output, mode="reschedule")
@@ -233,11 +261,12 @@ def server():
 
 def test_on_real_airflow_with_the_input_gone(server, tmp_path):
     url, asked = server
-    texts = {"lib/operators.py": OPERATORS, "team/sql/day.sql": "day-{{ ds }}", "team/d.py": REAL}
-    migrate_folder(texts, "--output=out", "--fallback=airflow")
+    texts = {"../plugins/operators.py": OPERATORS, "team/sql/day.sql": "day-{{ ds }}", "team/d.py": REAL}
+    migrate_folder(texts, "--output=out", "--fallback=airflow", "--helpers=plugins")
     shutil.rmtree("dags")
+    shutil.rmtree("plugins")
     sent = submit("out/team/d.py")["d"]
-    Path("out/_airflow/dags").rename("worker")
+    Path("out/_airflow").rename("worker")
     env = {
         "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.defpath}",
         "AIRFLOW_HOME": str(tmp_path / "home"),
@@ -249,13 +278,16 @@ def test_on_real_airflow_with_the_input_gone(server, tmp_path):
 
     missing = run("fail")
     assert (missing.returncode, "BRIDGE_AIRFLOW_DAGS" in missing.stderr) == (1, True)
-    env["BRIDGE_AIRFLOW_DAGS"] = str(tmp_path / "worker")
+    env["BRIDGE_AIRFLOW_DAGS"] = str(tmp_path / "worker/dags")
     subprocess.run(["airflow", "db", "migrate"], env=env, capture_output=True, check=True)
     with closing(sqlite3.connect("home/airflow.db")) as database, database:
         database.execute("INSERT INTO variable (key, val, is_encrypted) VALUES ('query', 'broken', 0)")
-    for name in ("g.export", "tell"):
+    for name in ("g.export", "tell", "days"):
         ran = run(name)
         assert ran.returncode == 0, ran.stdout + ran.stderr
     assert asked == ["/day-2025-03-01"]
     failed = run("fail")
     assert (failed.returncode, "the export failed" in failed.stdout + failed.stderr) == (1, True)
+    # The second instance fails once, and the retry runs only that one.
+    assert ([run("load").returncode for _ in range(2)], Path("loaded").read_text()) == ([1, 0], "abb")
+    assert not Path("told").exists()

@@ -139,6 +139,12 @@ def test_comments_and_layout_stay():
             "schedule=timedelta(hours=6), start_date=pendulum.datetime(2024, 1, 1, 10, 15, tz='Asia/Tokyo')",
             *("0 15 1/6 * * ? *", "UTC", "01:15"),
         ),
+        ("schedule='@daily', default_args={'start_date': '2024-01-01'}", "0 0 0 * * ? *", "UTC", "00:00"),
+        ("default_args={'start_date': '2024-1-1 07:00'}", "0 0 7 * * ? *", "UTC", "07:00"),
+        (
+            "schedule='@daily', default_args={'start_date': '2024-01-01T03:00:00+02:00'}",
+            *("0 0 0 * * ? *", "GMT+02:00", "03:00"),
+        ),
         ("start_date=datetime(2024, 1, 1, 7)", "0 0 7 * * ? *", "UTC", "07:00"),
     ],
 )
@@ -170,6 +176,11 @@ def test_a_schedule_that_does_not_convert_is_reported_and_left_out(schedule):
     done = dag_with(f"schedule={schedule}, start_date=datetime(2024, 1, 1)", "partial")
     assert done.said("the schedule is not converted")
     assert done.only.schedule is None
+
+
+def test_a_start_that_cannot_be_read_gives_no_schedule():
+    done = dag_with("schedule='@daily', default_args={'start_date': 'next May'}", "partial")
+    assert (bool(done.said("YYYY-MM-DD")), done.only.schedule) == (True, None)
 
 
 def test_retries_delays_and_timeouts_are_inherited():
@@ -218,7 +229,7 @@ def test_an_argument_that_does_not_convert_stays_visible(task, words, fails):
     [
         ("a.retries = 3", "setting retries"),
         ("all = {}\nall['a'] = a\nall['a'].bash_command = 'id'", "setting bash_command"),
-        ("import os\nDAG('e', schedule=None, params={'a': os.getenv('A')})", "read once"),
+        ("import os\nDAG('e', schedule=None, params={'a': os.getenv('A')})", "not become a parameter"),
         ("for t in d.tasks: pass", ".tasks"),
         ("d.catchup = True", "setting catchup"),
         ("E(task_id='late')", "outside any DAG"),

@@ -147,7 +147,6 @@ VARIABLE = "B(task_id='{}', bash_command='echo ' + Variable.get('n', '{}'))"
             "@dag\ndef d():\n    os.environ['A'] = 'b'\n    P(task_id='a', python_callable=lambda: 1)\nd()",
             "submits",
         ),
-        ("DAG('d', schedule='@daily', default_args={'start_date': '2031-01-01'})", "only as a datetime"),
         ("with DAG('d'): setattr(step('a'), 'retries', 3)", "afterwards"),
         ("with DAG('d'):\n    t = step('a')\n    t.env['A'] = t.owner", ".env"),
         ("a, b = DAG('a'), DAG('b')\nstep('a')", "outside any DAG"),

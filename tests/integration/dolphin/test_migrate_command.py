@@ -100,6 +100,8 @@ def test_standard_input_a_diff_and_the_rules(dags):
     ("arguments", "words"),
     [
         (["nowhere"], "does not exist"),
+        (["dags", "--check", "--diff"], "takes no --diff"),
+        (["dags", "--helpers", "nowhere"], "takes a folder"),
         (["dags", "-R"], "needs --custom-rules"),
         (["dags", "-o", "dags"], "would replace the input"),
     ],

@@ -7,7 +7,7 @@ import pytest
 from bridge.dolphin.convert import convert
 from bridge.dolphin.rules import Rules
 from bridge.errors import UsageError
-from tests.dolphin import built_in_rules, migrate
+from tests.dolphin import built_in_rules, migrate, migrate_folder, submit
 
 CUSTOM = """
 name: Notebook
@@ -75,6 +75,33 @@ def test_the_same_name_overrides():
     assert migrate(SOURCE.replace("DEFAULTS", ""), "partial", rules=rules).said(
         "airflow.operators.bash.BashOperator"
     )
+
+
+@pytest.mark.parametrize(
+    ("imports", "operator"),
+    [
+        ("from utils.ops import Mine", "Mine"),
+        ("from utils.ops import Mine, NAME", "Mine"),
+        ("from utils import Mine", "Mine"),
+        ("from utils import ops\nNAME = ops.NAME", "ops.Mine"),
+        ("from dags.utils.ops import Mine as Job", "Job"),
+    ],
+)
+def test_a_rule_wins_over_a_module_of_the_folder(imports, operator):
+    rule = CUSTOM.replace("name: Notebook\n", "").replace("company.NotebookOperator", "utils.ops.Mine")
+    Path("mine.yaml").write_text(rule)
+    texts = {
+        "utils/__init__.py": "from .ops import Mine",
+        "utils/ops.py": "from airflow.sdk import BaseOperator\nNAME = 'n'\nclass Mine(BaseOperator): pass",
+        "d.py": f"from airflow.sdk import DAG\n{imports}\nwith DAG('d'):\n"
+        f"    {operator}(task_id='n', notebook='echo run')\n"
+        f"    {operator}.partial(task_id='each').expand(notebook=['echo a', 'echo b'])",
+    }
+    report = migrate_folder(texts, "--output=out", "--custom-rules=mine.yaml")["d.py"]
+    sent = submit("out/d.py")["d"]
+    assert (report["state"], report["findings"]) == ("converted", [])
+    assert {name: sent.output(name) for name in sent.tasks} == {"n": "run", "each-0": "a", "each-1": "b"}
+    assert Rules(["mine.yaml"]).all[-1].name == "mine"
 
 
 def test_custom_only_leaves_the_rest_and_says_so():

@@ -225,7 +225,6 @@ def test_a_function_that_needs_airflow_fails(function, words):
     ("code", "words"),
     [
         ("BashOperator(task_id='t', bash_command=f'echo {datetime.now()}')", "read once"),
-        ("BashOperator(task_id='t', bash_command='date', env={**os.environ})", "read once"),
         ("PythonOperator(task_id='t', python_callable=print, op_args=[logging.getLogger()])", "plain data"),
         (
             "BashOperator(task_id='t', bash_command='echo', retries=int(Variable.get('n', '1')))",
@@ -240,7 +239,7 @@ def test_a_function_that_needs_airflow_fails(function, words):
         ("SQLExecuteQueryOperator(task_id='t', conn_id='db', sql='SELECT %s', parameters=[1])", "parameters"),
         ("TriggerDagRunOperator(task_id='t', trigger_dag_id='e', conf={'a': 1})", "conf"),
         (
-            "ExternalTaskSensor(task_id='t', external_dag_id='e', execution_delta=timedelta(1))",
+            "ExternalTaskSensor(task_id='t', external_dag_id='e', execution_delta=timedelta(5))",
             "execution_delta",
         ),
         ("HttpOperator(task_id='t', data={'form': 1})", "data converts"),

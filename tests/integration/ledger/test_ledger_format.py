@@ -57,7 +57,7 @@ def test_a_chunk_of_format_1_opens():
         (b"", "damaged"),
         (CHUNK_OF_FORMAT_1[:-9], "damaged"),
         (CHUNK_OF_FORMAT_1.replace("é".encode(), b"ab"), "damaged"),
-        (CHUNK_OF_FORMAT_1.replace(b"BRIDGE\1", b"BRIDGE\2"), "newer fanout-bridge"),
+        (CHUNK_OF_FORMAT_1.replace(b"BRIDGE\1", b"BRIDGE\3"), "newer fanout-bridge"),
     ],
     ids=["empty", "cut", "changed", "newer"],
 )

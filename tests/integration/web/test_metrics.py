@@ -57,5 +57,6 @@ def test_chunks_age_until_a_worker_comes_and_the_documented_rules_name_real_metr
     eventually(lambda: scrape(celery)[queue] == 1)
     assert scrape(celery)["oldest_waiting_chunk_age_seconds", "numbers"] == 0
 
-    documented = re.findall(r"\bfanout_(\w+)", (REPOSITORY / "docs/monitoring.md").read_text())
-    assert set(documented) == {key[0] for key in found}
+    documented = re.findall(r"\bfanout_(\w+)", (REPOSITORY / "docs/how-to/monitoring.md").read_text())
+    families = metrics.Metrics(Ledger(Settings.load(**celery.settings))).collect()
+    assert {f"fanout_{name}" for name in documented} == {family.name for family in families}

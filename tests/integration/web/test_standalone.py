@@ -1,15 +1,10 @@
 """The pages with no Airflow, over HTTP."""
 
-import contextlib
 import html
 import re
-import socket
-import threading
 from pathlib import Path
 
-import httpx
 import pytest
-import uvicorn
 from fastapi import FastAPI
 
 from bridge import SourceError, UsageError, files
@@ -21,27 +16,6 @@ from devstack.process import HOST
 from tests.sites import eventually, failure_of, numbers_file
 
 TOKEN, VIEWER_TOKEN = "a" * 16, "v" * 16
-
-
-@pytest.fixture
-def serve():
-    """Gives a client of an app that runs in a thread."""
-    with contextlib.ExitStack() as stack:
-
-        def client_of(app):
-            listener = stack.enter_context(socket.create_server((HOST, 0)))
-            server = uvicorn.Server(uvicorn.Config(app, log_config=None, ws="none"))
-            thread = threading.Thread(target=server.run, args=([listener],))
-            url = f"http://{HOST}:{listener.getsockname()[1]}"
-            thread.start()
-            stack.callback(thread.join)
-            stack.callback(setattr, server, "should_exit", True)
-            client = httpx.Client(
-                base_url=url, headers={"Origin": url}, trust_env=False, verify=False, timeout=90
-            )
-            return stack.enter_context(client)
-
-        yield client_of
 
 
 def gated(site, token=None, viewer_token=None, names=()):
@@ -82,7 +56,7 @@ def test_a_token_opens_the_pages_and_a_viewers_changes_nothing(local, serve):
     run = local.recording(fault="raise", at=[0]).start(range(3), retries=0)
     failure_of(run)
     client, page = serve(gated(local, TOKEN, VIEWER_TOKEN)), f"/imports/{run.id}"
-    for path in ("/", "/imports", page, f"{page}/rejects.csv", "/tables/t", "/metrics", "/static/pages.js"):
+    for path in ("/", "/imports", page, f"{page}/rejects.csv", "/tables/t", "/metrics", "/feeds/f"):
         assert client.get(path).status_code == 401, path
     assert client.post(page, data={"do": "cancel"}).status_code == 401
     assert client.post("/login", data={"token": "ü" * 16}).status_code == 401
@@ -103,7 +77,9 @@ def test_a_token_opens_the_pages_and_a_viewers_changes_nothing(local, serve):
     answer = client.post(page, data={"do": "resume"})
     assert (answer.status_code, run.status().state) == (409, "failed")
     assert f"run fanout resume {run.id}" in text_of(answer)
-    assert "<button" not in answer.text
+    assert re.findall(r"<button.*?>(.*?)<", answer.text) == ["Log out"]
+    client.post("/logout")
+    assert client.get(page).status_code == 401
 
 
 def test_a_team_mounts_the_pages_and_resumes_a_celery_import_with_no_broker(celery, serve):
@@ -147,9 +123,9 @@ def test_the_list_is_filtered_by_its_address(local_on_each_database, serve):
         "until=1970-01-01": [],
     }
     assert {
-        query: re.findall(r">(\w+)\.csv</a>", client.get(f"/?{query}").text) for query in expected
+        query: re.findall(r">(\w+)\.csv</a>", client.get(f"/imports?{query}").text) for query in expected
     } == expected
-    assert "such as 24h" in client.get("/?since=soon").text
+    assert "such as 24h" in client.get("/imports?since=soon").text
     [link] = re.findall(r'href="(/tables/a.*?)"', client.get("/").text)
     assert "<h1>a/b &lt;i&gt;</h1>" in client.get(link).text
 

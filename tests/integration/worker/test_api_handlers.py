@@ -47,7 +47,7 @@ def test_an_import_has_its_own_throttle_until_it_is_pruned(local):
 
 
 def test_a_place_names_each_rows_file_and_line(local):
-    a, b = numbers_file(2, "a.csv"), numbers_file(1, "b.csv")
+    a, b = numbers_file(2, "a.csv"), numbers_file(1, "b.csv", start=2)
     run = throttled(local, bridge.files(a, b), 2, rate="1000/s")
     run.wait()
     assert sorted(key for *_, key in calls("calls")) == [

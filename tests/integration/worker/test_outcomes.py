@@ -124,12 +124,6 @@ def test_a_broken_on_success_fails_the_import_and_alone_runs_on_resume(local):
     assert (local.numbers(log), len(job.attempts())) == ([5], 1)
 
 
-def test_a_large_result_is_a_warning(local):
-    run = local.schedule(["x" * 70_000, "y"], 1, handler=handlers.echo)
-    assert run.wait().warnings == ["a value that the handler returned was not kept: it is over 64 KiB"]
-    assert list(run.results()) == [None, ["y"]]
-
-
 def test_a_long_write_on_sqlite_costs_no_other_chunk_its_lease(local):
     job = local.recording(fault="block", at=[0], seconds=0.5)
     run = job.start(range(40), retries=0, lease_seconds=3)

@@ -1,10 +1,11 @@
-"""A DAG file with each builder, operator and sensor of the first release, and all their arguments."""
+"""A DAG file with each builder, operator and sensor of the releases, and all their arguments."""
 
 from datetime import timedelta
 
 from airflow.providers.standard.operators.empty import EmptyOperator
 from airflow.sdk import DAG, Asset
 
+from bridge import files
 from bridge.airflow.dags import catalog, chunk_dag, daily_import_dag, healing_dag, workflows
 from bridge.airflow.operators import DagRunOrder, ImportOperator, TriggerMultiDagRunOperator
 from bridge.airflow.sensors import ExternalDagsSensor, ImportSensor, MultiDagRunSensor, SourceSensor
@@ -25,6 +26,28 @@ own_chunks = chunk_dag("orders_chunk", max_active_runs=64, default_args={"pool":
 own_healing = healing_dag("orders_heal", chunk_dag_id="orders_chunk", every=timedelta(seconds=30))
 daily = daily_import_dag("orders", **IMPORT, **TO_TABLE, **WAITING, asset=Asset("orders"), tags=["shop"])
 daily_handled = daily_import_dag("handled", **IMPORT, **TO_HANDLER)
+
+FEED = {
+    "table": "orders",
+    "target": "warehouse",
+    "lineage": True,
+    "rename": {"E-Mail": "email"},
+    "constants": {"shop": "{{ ds }}"},
+    "transform": "shop:clean",
+    "new_columns": "add",
+    "missing_columns": "refuse",
+    "expect_rows": 300,
+    "min_rows": "70%",
+    "max_rejects": "1%",
+}
+FOLDER = {"source": "in/{{ ds }}", "marker": "_SUCCESS", "glob": "part-*.csv"}
+daily_feed = daily_import_dag("feed", **FOLDER, day_column="day", if_changed="replace", **FEED)
+
+with DAG("own_feed") as own_feed:
+    SLICE = {"mode": "replace", "where": {"day": "{{ ds }}"}, "if_changed": "replace"}
+    ImportOperator(
+        task_id="load", source=files("a.csv", "b.csv"), idempotency_key="{{ ds }}", **SLICE, **FEED
+    )
 
 with DAG("own") as own:
     SourceSensor(task_id="file", source="prices.csv", settle_seconds=0, soft_fail=True, **WAITING)
@@ -89,11 +112,14 @@ listed = catalog.catalog_dag(
 )
 refresh = catalog.refresh_dag(listed)
 named_refresh = catalog.refresh_dag(listed, dag_id="again", schedule="@daily")
-plain = catalog.catalog_dag("plain", catalog.File("pipelines.json", key="pipelines").read(), add_task)
+plain = catalog.catalog_dag(
+    "plain", catalog.File("pipelines.json", key="pipelines").read(), add_task, max_drop=1
+)
 backup = catalog.backup_dag(
     "backup",
     catalog.RestApi(conn_id="catalog_api", lists=LISTS, cursor_param="after", **PAGES, **PATIENCE),
     source_conn_id="from",
     target_conn_id="to",
     skip_missing=True,
+    max_drop=0.5,
 )

@@ -23,6 +23,8 @@ assert tasks == {
     "orders_heal": ["heal"],
     "orders": ["load", "wait_for_file"],
     "handled": ["load", "wait_for_file"],
+    "feed": ["load", "wait_for_file"],
+    "own_feed": ["load"],
     "own": ["fan_out", "file", "idle", "load", "loaded", "remote", "runs", "start"],
     "nightly_prices": ["extract", "publish"],
     "listed": ["catalog_complete", "stored"],
@@ -32,6 +34,7 @@ assert tasks == {
     "backup": ["catalog_complete", "hr_stored"],
 }, tasks
 assert {"day", "backend", "chunks_per_run", "file", "if_changed"} <= set(dag_file.daily.params)
+assert {"expect_rows", "min_rows"} <= set(dag_file.daily_feed.params)
 assert "allow_empty" in dag_file.refresh.params
 
 settings = {
@@ -46,6 +49,7 @@ settings = {
     "airflow_username": "importer",
     "airflow_password": "password",
     "airflow_dag_id": "orders_chunk",
+    "ledger_schema": "fanout",
 }
 with mock.patch.dict(os.environ, {f"BRIDGE_{name.upper()}": str(value) for name, value in settings.items()}):
     loaded = vars(load_settings())

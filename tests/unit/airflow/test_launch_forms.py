@@ -24,7 +24,7 @@ def read(monkeypatch, tmp_path):
 def test_the_example_is_read_as_editors_save_it(read, encoding):
     found = read(EXAMPLE.read_text().replace("\n", "\r\n").encode(encoding))
     assert (found.problem, found.broken) == (None, {})
-    assert list(found.forms["daily_import"]) == ["day", "backend", "chunks_per_run", "file", "if_changed"]
+    assert list(found.forms["daily_import"])[:5] == ["day", "backend", "chunks_per_run", "file", "if_changed"]
 
 
 @pytest.mark.parametrize(
@@ -107,3 +107,10 @@ def test_typed_text_becomes_a_value(options, text, value):
 def test_a_bad_value_is_refused(options, text, cause):
     with pytest.raises(ValueError, match=cause):
         Field(**options).read(text)
+
+
+def test_a_comma_is_taken_only_where_it_can_mean_one_thing():
+    assert Field(type="number").read("1,334", {"type": ["null", "integer"]}) == 1334
+    assert Field(type="number").read("1,334.5") == 1334.5
+    with pytest.raises(ValueError, match=r"write 1334 or 1\.334"):
+        Field(type="number").read("1,334")

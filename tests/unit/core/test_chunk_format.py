@@ -41,6 +41,19 @@ def test_rows_come_back_as_they_were(seed):
     assert (back.kind, back.places) == (Kind.TYPED, places)
 
 
+@pytest.mark.parametrize("seed", range(40))
+def test_rows_of_text_come_back_as_they_were(seed):
+    draw = random.Random(seed)
+    length = draw.choice([0, 1, 2, 50])
+    data = pa.table({f"c{number}": column(draw, length) for number in range(draw.randint(1, 12))})
+    places = pa.chunked_array([sorted(draw.sample(range(2**50), length))], pa.int64())
+    rows = Rows(Kind.TEXT, data, places).slice(draw.randint(0, 1))
+
+    back = chunk_format.decode(chunk_format.encode(rows))
+    back.data.validate(full=True)
+    assert back == rows
+
+
 def test_rows_with_no_column_keep_their_count():
     rows = Rows(Kind.TYPED, pa.table({"a": [1, 2]}).select([]), pa.chunked_array([[1, 2]]))
     assert len(chunk_format.decode(chunk_format.encode(rows))) == 2

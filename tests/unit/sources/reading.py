@@ -26,8 +26,9 @@ class Read:
         return self.source.warnings
 
 
-def read(source, storage_options=None, **options):
+def read(source, storage_options=None, table_columns=(), **options):
     result = Read(open_source(source, ReadOptions(**options), storage_options), [], [], [])
+    result.source.table_columns = table_columns
     for item in result.source.read():
         if isinstance(item, Reject):
             result.rejects.append(item)

@@ -9,7 +9,7 @@ from bridge.core.errors import SourceError, UsageError
 from bridge.core.report import Reject
 from bridge.core.rows import Kind
 from bridge.sources.batches import make_rows, single_column
-from bridge.sources.chunking import cut
+from bridge.sources.chunking import Cutter, cut
 from bridge.sources.options import ReadOptions
 
 
@@ -32,6 +32,25 @@ def test_chunks_are_exact_and_in_order(sizes, chunk_size):
 def test_a_million_rows_make_334_chunks():
     rows = make_rows(Kind.TYPED, pa.table({"a": pa.nulls(10**6)}), range(10**6))
     assert list(map(len, cut([rows], 3000, ReadOptions()))) == [3000] * 333 + [1000]
+
+
+@pytest.mark.parametrize(
+    ("widths", "options", "size"),
+    [
+        ([80] * 120_000, {}, 50_000),
+        ([1000] * 30_000, {}, 4100),
+        ([5 * 2**20] * 2, {}, 1),
+        ([3 * 2**20, *[10] * 60_000], {}, 50_000),  # one long cell does not decide
+        ([80] * 20_000, {"max_chunk_bytes": 2**20}, 2100),
+        ([], {}, 50_000),
+    ],
+)
+def test_the_chosen_size_goes_by_the_width_of_the_rows(widths, options, size):
+    rows = single_column(Kind.LINES, ["x" * width for width in widths], range(len(widths)))
+    cutter = Cutter(None, ReadOptions(**options))
+    chunks = list(cutter.cut(rows.slice(start, 7000) for start in range(0, len(rows), 7000)))
+    whole, rest = divmod(len(rows), size)
+    assert (cutter.size, list(map(len, chunks))) == (size, [size] * whole + [rest] * (rest > 0))
 
 
 def test_rejects_pass_and_fill_no_chunk():

@@ -14,21 +14,27 @@ HEADER, BODY = "id,name,amount\n", "1,Ana,5\n2,Li,6\n3,Sam,7\n"
     ("content", "line", "option"),
     [
         (BODY, 1, "header_line"),
+        ("1,Ana,5\n", 1, "header_line"),
         ("Order,Order,Money\n" + HEADER + BODY, 2, "header_line"),
-        (HEADER + ",,EUR\n" + BODY, 2, "header_line"),
-        (HEADER + BODY + "Total,,18\n", 5, "footer_rows"),
-        (HEADER + BODY + ",Grand total:,18\n\n", 5, "footer_rows"),
-        (HEADER + BODY + ",,18\n", 5, "footer_rows"),
-        (HEADER + BODY + "Figures are provisional,,\n", 5, "footer_rows"),
-        (HEADER + BODY + "\nshop,city,staff\n1,Bonn,4\n", 6, "second table"),
+        (HEADER + ",,EUR\n" + BODY, 2, "header_rows"),
         ("Ana,Bonn\nLi,Bonn\nSam,Rome\nKim,Bonn\n", 1, "header_line"),
         ("SKU-9,Nail\nSKU-10,Bolt\nSKU-11,Nut\n", 1, "header_line"),
-        ("name,city\nAna,Bonn\n\ncity,country\nBonn,Germany\n", 4, "second table"),
-        ("a;b,c\nd;e,f\n", 1, "delimiter"),
     ],
 )
-def test_a_doubtful_row_is_named(content, line, option):
-    assert any(f"line {line} " in warning and option in warning for warning in read_file(content).warnings)
+def test_a_doubtful_header_is_refused(content, line, option):
+    message = refusal(write(content))
+    assert f"line {line}:" in message
+    assert option in message
+    assert len(read_file(content, header_line=1, header_rows=1).rows) == content.count("\n") - 1
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["id,1,2\n7,5,6\n8,3,4\n", "shop,2024,2025\nA,1990,2002\n", "name,amount\nAna,oops\nLi,6\nSam,7\n"],
+)
+def test_weak_evidence_against_the_header_is_only_a_warning(content):
+    result = read_file(content)
+    assert (len(result.rows), len(result.warnings)) == (content.count("\n") - 1, 1)
 
 
 @pytest.mark.parametrize(
@@ -64,14 +70,6 @@ def test_a_row_of_units_is_left_out_on_request():
         [3, 4, 5],
         [],
     )
-
-
-def test_a_footer_is_left_out_whatever_its_width():
-    content = HEADER + BODY + "Total,,18\n\nEnd of report\n"
-    assert "footer_rows" in read_file(content).rejects[0].reason
-    result = read_file(content, footer_rows=2)
-    assert (result.places, result.rejects, result.warnings) == ([2, 3, 4], [], [])
-    assert read_file(content, footer_rows=9).rows == []
 
 
 def test_empty_and_repeated_names_become_distinct():

@@ -57,12 +57,9 @@ def test_a_dump_that_is_cut_after_a_backslash_is_refused():
     assert "line 2: the file ends in a backslash" in refusal(write("a\tb\n1\tx\\"), escape="backslash")
 
 
-def test_sqlcmds_underline_and_count_are_named():
-    content = "id,name\n--,----\n1,Ana\n2,Li\n\n(2 rows affected)\n"
-    header, footer = read_file(content).warnings
-    assert "(--header-rows) to 2" in header
-    assert "(--footer-rows) to 1" in footer
-    assert read_file(content, header_rows=2, footer_rows=1).places == [3, 4]
+@pytest.mark.parametrize(("value", "is_misread"), [("\\N", True), ("CORP\\tina", False)])
+def test_a_table_refuses_a_dumps_null_but_not_what_may_be_a_login(value, is_misread):
+    assert bool(read_file(f"id,v\n1,{value}\n").source.misreadings) == is_misread
 
 
 @seeded

@@ -1,11 +1,14 @@
 """Finding, fetching and unpacking a file."""
 
+import bz2
 import gzip
 import hashlib
 import io
+import lzma
 import os
 import subprocess
 import sys
+import tarfile
 import threading
 import zipfile
 from pathlib import Path
@@ -31,6 +34,16 @@ def zipped(members):
     return out.getvalue()
 
 
+def tarred(members):
+    out = io.BytesIO()
+    with tarfile.open(fileobj=out, mode="w") as archive:
+        for name, content in members.items():
+            entry = tarfile.TarInfo(name)
+            entry.size = len(content)
+            archive.addfile(entry, io.BytesIO(content))
+    return out.getvalue()
+
+
 def zstd(content):
     return pa.compress(content, "zstd", asbytes=True)
 
@@ -41,6 +54,11 @@ PACKED = {
     "unmarked.csv": gzip.compress(CONTENT),
     "in.csv.zst": zstd(CONTENT),
     "two.csv.zst": zstd(CONTENT[:999]) + zstd(CONTENT[999:]),
+    "in.csv.bz2": bz2.compress(CONTENT[:999]) + bz2.compress(CONTENT[999:]),
+    "in.csv.xz": lzma.compress(CONTENT),
+    "in.tgz": gzip.compress(tarred({"./d/in.csv": CONTENT})),
+    "in.tar.xz": lzma.compress(tarred({"in.csv.gz": gzip.compress(CONTENT)})),
+    "zipped.csv": zipped({"in.csv": CONTENT}),
     "in.zip": zipped({"d/": "", "d/in.csv": CONTENT, "__MACOSX/d/._in.csv": "x"}),
 }
 
@@ -50,9 +68,10 @@ def test_compression_changes_neither_rows_nor_digest(name):
     plain, result = read_file(CONTENT), read_file(PACKED[name], name)
     assert (result.rows, result.source.decisions) == (plain.rows, plain.source.decisions)
     assert result.source.digest == plain.source.digest == DIGEST
+    assert (result.places, result.source.files) == (plain.places, [str(Path(name).absolute())])
 
 
-@pytest.mark.parametrize("name", [name for name in PACKED if name != "unmarked.csv"])
+@pytest.mark.parametrize("name", [name for name in PACKED if not name.endswith(".csv")])
 @pytest.mark.parametrize("kept", [0, 1, 20, 2000, -1])
 def test_a_truncated_archive_is_refused(name, kept):
     assert "cut short" in refusal(write(PACKED[name][:kept], name))
@@ -81,12 +100,8 @@ def test_a_row_longer_than_a_block():
         ("memory://missing.csv", None, {}, "no such file"),
         ("nowhere://host/in.csv", None, {}, "nowhere"),
         ("in.dat", b"", {}, "--format"),
-        ("in.json", b"", {}, "jsonl"),
-        ("in.xls", b"", {}, "save it as"),
+        ("in.ods", b"", {}, "save it as"),
         ("in.txt", b"", {"delimiter": ";"}, "does not apply"),
-        ("in.zip", zipped({"a.csv": "", "b.csv": ""}), {}, "holds 2 .'a.csv', 'b.csv'"),
-        ("in.zip", zipped({"a.pdf": ""}), {}, "a.pdf"),
-        ("in.zip", zipped({"a.csv.gz": gzip.compress(b"a")}), {}, "another archive"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -95,6 +110,34 @@ def test_refused_on_opening(name, content, options, cause):
         write(content, name)
     with pytest.raises(SourceError, match=cause):
         open_source(name, ReadOptions(**options))
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("in.csv", b"PAR1\x15\x04\x15", "this is Parquet, not csv; set format (--format) to parquet"),
+        ("in.csv", b"%PDF-1.7\n\xe2", "this is a PDF"),
+        ("in.csv", b"\xd0\xcf\x11\xe0\xa1", "(--format) to xls"),
+        ("in.csv", b'[\n {"id": 1}]', "this is JSON, not csv"),
+        ("in.csv", b"7z\xbc\xaf\x27\x1c", "7z archive"),
+        ("in.csv", zipped({"a.csv": "", "b.csv": ""}), "zip archive of 2 files"),
+        ("in.csv.gz", gzip.compress(b"SQLite format 3\0"), "SQLite database"),
+        ("in.xls", b"id\tname\n1\tash\n", "(--format) to csv"),
+        ("in.xls", b"<html><table>", "web page"),
+        ("in.xls", zipped({"xl/workbook.xml": ""}), "(--format) to xlsx"),
+        ("in.parquet", b'{"id": 1}\n', "(--format) to json"),
+        ("in.jsonl", b'"id","name"\n1,ash\n', "(--format) to csv"),
+        ("in.zip", b"id,name\n1,ash\n", "no zip or tar archive"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_a_name_that_belies_the_format(name, content, cause):
+    assert cause in refusal(write(content, name))
+
+
+@pytest.mark.parametrize("header", ["PAR1,PAR2", "ORC,BZh1", "{id},[name]"])
+def test_a_header_that_resembles_a_signature(header):
+    assert len(read_file(f"{header}\n1,2\n").rows) == 1
 
 
 @pytest.mark.parametrize("source", [b"a,b", {"a": 1}, 5, None, "", "a,b\n1,2"])
@@ -109,7 +152,10 @@ def test_what_is_no_source(source):
         {"format": "xml"},
         {"encoding": "klingon"},
         {"encoding": "hex"},
-        {"delimiter": "||"},
+        {"delimiter": "comma"},
+        {"widths": "id=4,id=2"},
+        {"widths": {"id": 0}},
+        {"format": "fixed"},
         {"delimiter": '"'},
         {"quote": ""},
         {"header_line": -1},

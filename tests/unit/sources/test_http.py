@@ -140,5 +140,5 @@ def test_probing_tells_what_waiting_may_mend(web):
 def test_a_missing_extra_is_named(web, monkeypatch):
     monkeypatch.setitem(sys.modules, "aiohttp", None)
     monkeypatch.delitem(sys.modules, "bridge.sources.download", raising=False)
-    with pytest.raises(UsageError, match=r"fanout-bridge\[http\]"):
+    with pytest.raises(UsageError, match=r'pip install "\.\[http\]"'):
         read(f"{web.url}/in.csv")

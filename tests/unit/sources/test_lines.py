@@ -37,15 +37,6 @@ def test_the_depth_limit_counts_nesting_not_brackets():
     assert "--max-json-depth" in refusal(write("[" * 5000, "in.jsonl"))
 
 
-def test_one_document_over_many_lines_is_refused():
-    assert "one value to a line" in refusal(write('[\n{"a": 1},\n{"a": 2}\n]\n', "in.jsonl"))
-
-
-def test_one_array_on_one_line_draws_a_warning():
-    assert "one row" in read_file('[{"a": 1}, {"a": 2}]', "in.jsonl").warnings[0]
-    assert read_file('[{"a": 1}]\n[{"a": 2}]', "in.jsonl").warnings == []
-
-
 @pytest.mark.parametrize("end", ["", "\nb\n"])
 def test_the_row_limit(end):
     assert read_file("a\n" + "x" * 20 + end, "in.txt", max_row_bytes=20).rows[1] == "x" * 20

@@ -106,10 +106,10 @@ def test_other_merged_cells_are_named(rows, merged, words):
     assert words in read(book(*rows, merged=[merged])).warnings[-1]
 
 
-def test_a_header_of_two_merged_rows_is_named():
+def test_a_header_of_two_merged_rows_is_refused():
     rows = [row("id", "Name", None), row(None, "First", "Last"), row("a", "Li", "Wei")]
     path = book(*rows, merged=["A1:A2", "B1:C1"])
-    assert any("merged" in each and "(--header-line) to 2" in each for each in read(path).warnings)
+    assert "merged from the header into line 2; set header_line (--header-line) to 2" in refusal(path)
     result = read(path, header_line=2)
     assert (result.rows, result.warnings) == ([{"id": "a", "First": "Li", "Last": "Wei"}], [])
 

@@ -1,6 +1,8 @@
 """Dates and timestamps as Spark and Hive store them."""
 
 import datetime as dt
+import struct
+from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -27,9 +29,38 @@ def test_int96_keeps_the_first_and_the_last_year(values):
     assert ([row["v"] for row in result.rows], result.warnings) == (values, [])
 
 
-def test_int96_keeps_nanoseconds():
-    values = pa.array([10**18 + 1], pa.timestamp("ns"))
-    [rows] = open_source(parquet(values, int96=True), ReadOptions()).read()
+def as_pyarrow_18_wrote(values):
+    """Before 1970, with the day after and a negative time of day."""
+    table = pa.table({"n": range(len(values)), "v": values})
+    plain = {"compression": None, "use_dictionary": False, "write_statistics": False}
+    pq.write_table(table, "in.pq", use_deprecated_int96_timestamps=True, **plain)
+    content, day = Path("in.pq").read_bytes(), 86_400 * 10**9
+    for nanoseconds in set(table["v"].cast(pa.int64()).drop_null().to_pylist()):
+        days, time = divmod(nanoseconds * (1000 if table["v"].type.unit == "us" else 1), day)
+        if days < 0 and time:
+            right, wrong = (struct.pack("<qI", time - day * n, days + 2_440_588 + n) for n in (0, 1))
+            content = content.replace(right, wrong)
+    Path("in.pq").write_bytes(content)
+    return "in.pq"
+
+
+def test_int96_times_before_1970_as_pyarrow_18_wrote_them():
+    values = [
+        dt.datetime(1960, 5, 1, 10, 0, 0, 5),
+        dt.datetime(1500, 1, 1, 3),
+        dt.datetime(2544, 1, 1, 1),
+        *FAR,
+    ]
+    path = as_pyarrow_18_wrote(values * 3000)
+    assert pq.read_table(path, coerce_int96_timestamp_unit="us")["v"][0].as_py().year == 2544
+    result = read(path)
+    assert ([row["v"] for row in result.rows], result.warnings) == (values * 3000, [])
+
+
+@pytest.mark.parametrize("counts", [[10**18 + 1], [10**18 + 616], [-(10**17) + 1]])
+def test_int96_keeps_nanoseconds(counts):
+    values = pa.array(counts, pa.timestamp("ns"))
+    [rows] = open_source(as_pyarrow_18_wrote(values), ReadOptions()).read()
     assert rows.data["v"].combine_chunks() == values
 
 

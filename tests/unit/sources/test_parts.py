@@ -1,5 +1,6 @@
 import gzip
 import random
+from datetime import date
 from decimal import Decimal
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from bridge.core.places import file_and_line
 from bridge.sources.opening import open_source
 from bridge.sources.options import ReadOptions
 from bridge.sources.parts import joining
+from tests.unit.sources import reading
+from tests.unit.sources.test_files import tarred, zipped
 
 
 def write(**contents):
@@ -140,3 +143,96 @@ def test_small_files_read_together_give_what_each_gives_alone(header, monkeypatc
             f"{each.name}: {warning}" for each, _ in alone for warning in each.warnings
         ]
     assert 10 < sum(map(bool, joined)) < len(joined)
+
+
+PARTS = {"d/b.csv": b"y,x\n4,3\n", "a.csv.gz": gzip.compress(b"x,y\n1,2\n"), "d/_SUCCESS": b""}
+
+
+@pytest.mark.parametrize(("name", "pack"), [("in.zip", zipped), ("in.tar", tarred)])
+@pytest.mark.parametrize("small_bytes", [0, 2**19])
+def test_the_files_of_an_archive_are_one_import(name, pack, small_bytes, monkeypatch):
+    monkeypatch.setattr("bridge.sources.parts.fetching.SMALL_BYTES", small_bytes)
+    rows = [("a.csv.gz", 2, {"x": "1", "y": "2"}), ("b.csv", 2, {"x": "3", "y": "4"})]
+    write(**{name: pack(PARTS), f"notes-{name}": pack(PARTS | {"readme.txt": b"Hello"})})
+    assert read(name)[1] == read(files(f"notes-{name}", glob="*.csv*"))[1] == rows
+    assert read(files(f"notes-{name}", glob="**/b.csv"))[1] == rows[1:]
+    with pytest.raises(SourceError, match=r"not all of one format; set glob"):
+        read(f"notes-{name}")
+    with pytest.raises(SourceError, match=r"none of its files matches '\*.tsv'; it holds 'a.csv.gz'"):
+        read(files(name, glob="*.tsv"))
+
+
+def test_a_glob_that_finds_archives_takes_all_their_files():
+    write(**{f"out/{n}.zip": zipped({"a.csv": f"x\n{n}\n", "b.csv": f"x\n{n}0\n"}) for n in (1, 2)})
+    assert [row["x"] for *_, row in read(files("out", glob="*.zip"))[1]] == ["1", "10", "2", "20"]
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "message"),
+    [
+        (zipped({}), {}, "no file of data"),
+        (zipped({"a.pdf": ""}), {}, "a.pdf"),
+        (zipped({"a.zip": zipped({"a.csv": ""})}), {}, "another archive"),
+        (zipped({"a.csv": "x\n1\n" * 99}).replace(b"\xab\xe0", b"\xab\xe1"), {}, "damaged"),
+        (tarred(PARTS)[:1024], {}, "cut short"),
+        (tarred(PARTS)[:515], {}, "cut short"),
+        (zipped({f"{n}.csv": "x\n" * 30 for n in "ab"}), {"max_unpacked_bytes": 100}, "unpacked-bytes"),
+        (
+            zipped({f"{n}.csv.gz": gzip.compress(b"x\n" * 300) for n in "abc"}),
+            {"max_unpacked_bytes": 1500},
+            "unpacked-bytes",
+        ),
+    ],
+    ids=range(8),
+)
+def test_a_bad_archive_is_refused(content, options, message):
+    write(**{"in.zip": content})
+    with pytest.raises(SourceError, match=message):
+        read("in.zip", **options)
+
+
+@pytest.mark.parametrize("rows", ["3,oak\n", "3,oak\n4,fir\n", "red,oak\n"])
+@pytest.mark.parametrize("name", ["a.csv", "c.csv"])
+def test_a_part_with_no_header_among_others_is_refused(rows, name):
+    write(**{"b.csv": "id,name\n1,ash\n", name: rows})
+    with pytest.raises(SourceError, match=rf"{name}.*(lacks the header|in all of the files or in none)"):
+        read(files("."))
+
+
+def test_each_small_part_loses_its_own_footer():
+    footers = {"a": "Total,11\n", "b": "", "c": "TRAILER,2\n", "d": "\x1a", "e": ""}
+    write(**{f"{name}.csv": f"shop,n\n{name},5\n{name},6\n{footer}" for name, footer in footers.items()})
+    assert "".join(row["shop"] for *_, row in read(files("."))[1]) == "aabbccddee"
+
+
+def test_partition_folders_are_columns():
+    folders = ["day=2026-01-05/shop=a%2Fb", "day=2026-01-06/shop=__HIVE_DEFAULT_PARTITION__"]
+    values = [{"day": "2026-01-05", "shop": "a/b"}, {"day": "2026-01-06", "shop": ""}]
+    for folder in folders:
+        write(
+            **{f"env=prod/{folder}/p.csv": "id\n1\n", f"env=prod/{folder}/p.jsonl": '{"id": 1}\n{"day": 0}\n'}
+        )
+        pq.write_table(pa.table({"id": [1], "Shop": ["own"]}), f"env=prod/{folder}/p.parquet")
+    source, rows = read(files("env=prod", glob="**/*.csv"))
+    assert [row for *_, row in rows] == [{"id": "1"} | each for each in values]
+    assert len({part.digest for part in source.parts}) == 2
+    assert read(files(*Path().rglob("*.csv")))[1] == rows
+    assert [row for *_, row in read(files("env=prod", glob="**/*.parquet"))[1]] == [
+        {"id": 1, "Shop": "own", "day": date(2026, 1, day)} for day in (5, 6)
+    ]
+    assert [row for *_, row in read(files("env=prod", glob="**/*.jsonl"))[1]][1:3] == [
+        {"day": 0, "shop": "a/b"},
+        {"id": 1, "day": "2026-01-06", "shop": None},
+    ]
+
+
+def test_a_folder_in_the_named_path_is_a_column_only_for_a_table_that_has_it():
+    write(**{"env=prod/day=5/p.csv": "id,n\n1,2\n3\n1,2\n"})
+    plain, filled = (
+        reading.read("env=prod/day=5/p.csv", table_columns=names) for names in ([], ["id", "day"])
+    )
+    assert (plain.rows[0], plain.places) == ({"id": "1", "n": "2"}, [2, 4])
+    assert (filled.rows[0], filled.rejects[0].cells) == (
+        {"id": "1", "n": "2", "day": "5"},
+        ["3", "", "5", ""],
+    )

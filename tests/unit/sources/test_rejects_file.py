@@ -13,7 +13,7 @@ from tests.unit.sources.reading import read_file
 
 def written(rejects, columns, kind=Kind.TEXT):
     out = io.StringIO(newline="")
-    write_rejects(out, iter(rejects), columns, kind)
+    write_rejects(out, iter(rejects), columns, kind, "a" * 32)
     return out.getvalue()
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import openpyxl
 import pytest
+import xlwt
 
 from tests.unit.sources.reading import read, refusal, write
 
@@ -63,11 +64,11 @@ def test_a_clean_sheet_among_empty_ones():
 
 
 def test_titles_gaps_and_totals():
-    name = workbook(one=[["Orders"], [], *TABLE[:2], [], TABLE[2], ["Total", 3]])
+    name = workbook(one=[["Orders"], [], *TABLE[:2], [], TABLE[2], ["2 rows"]])
     result = read(name)
-    assert result.places == [4, 6, 7]
-    assert ["skipped line 1" in result.warnings[0], "line 7" in result.warnings[1]] == [True, True]
-    assert read(name, header_rows=2).places == [6, 7]
+    assert (result.places, result.source.decisions["footer_rows"]) == ([4, 6], 1)
+    assert "skipped line 1" in result.warnings[0]
+    assert read(name, header_rows=2, footer_rows=0).places == [6, 7]
     settled = read(name, header_line=3, footer_rows=1)
     assert (settled.rows, settled.warnings) == (ROWS, [])
 
@@ -89,6 +90,71 @@ def test_other_sheets_are_named_and_can_be_chosen():
     chosen = read(name, sheet="orders")
     assert (chosen.rows, chosen.warnings) == (ROWS, [])
     assert "one of 'notes', 'Orders'" in refusal(name, sheet="x")
+
+
+def test_sheets_with_the_same_columns_are_refused():
+    name = workbook(January=TABLE, February=[["Orders"], *TABLE])
+    assert "'January', 'February' have the same columns" in refusal(name)
+    assert read(name, sheet="February").rows == ROWS
+
+
+def test_an_existing_table_chooses_the_sheet():
+    name = workbook(Summary=[["shop", "sales"], ["North", 2]], Orders=TABLE)
+    assert read(name, table_columns=["id", "name"]).rows == ROWS
+
+
+def test_a_table_refuses_errors_and_unsaved_results_among_its_rows_only():
+    assert "#N/A" in read(workbook(one=[*TABLE, [3, "#N/A"]])).source.misreadings[0]
+    assert "B4 holds a formula" in read(workbook(one=[*TABLE, [3, "=A2"]])).source.misreadings[0]
+    around = workbook(one=[["Orders", "=NOW()"], *TABLE, ["Total", "=SUM(A3:A4)"]])
+    assert read(around, footer_rows=1).source.misreadings == []
+
+
+def old_workbook(rows):
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("Orders")
+    for line, row in enumerate(rows):
+        for position, cell in enumerate(row):
+            value, shown = cell if isinstance(cell, tuple) else (cell, "General")
+            sheet.write(line, position, value, xlwt.easyxf(num_format_str=shown))
+    book.save("in.xls")
+    return "in.xls"
+
+
+def test_an_xls_file_gives_the_cells_that_an_xlsx_would():
+    cells = {
+        "12": 12,
+        "0.3": 0.1 + 0.2,
+        "4006381333931": 4006381333931,
+        "00501": (501, "00000"),
+        "2026-01-31": (dt.date(2026, 1, 31), "d/m/yy"),
+        "2026-01-31 08:05:00": (dt.datetime(2026, 1, 31, 8, 5), "d/m/yy h:mm"),
+        "TRUE": True,
+        "Zoë": "Zoë",
+    }
+    result = read(old_workbook([list("abcdefgh"), cells.values()]))
+    assert [list(row.values()) for row in result.rows] == [list(cells)]
+
+
+def test_an_xls_file_has_its_title_merged_cells_and_total_read_alike():
+    rows = [["Sales"], ["region", "town", "n"], ["North", "A", 5], [None, "B", 7], ["Total", None, 12]]
+    book = xlwt.Workbook()
+    sheet = book.add_sheet("Sales")
+    for line, row in enumerate(rows):
+        for position, value in enumerate(row):
+            if value not in (None, "North"):
+                sheet.write(line, position, value)
+    sheet.write_merge(2, 3, 0, 0, "North")
+    book.save("in.xls")
+    assert [list(row.values()) for row in read("in.xls").rows] == [["North", "A", "5"], ["North", "B", "7"]]
+
+
+def test_what_is_no_whole_xls_file():
+    content = Path(old_workbook(TABLE)).read_bytes()
+    assert "cut short" in refusal(write(content[:700], "short.xls"))
+    assert "to xls" in refusal(write(content, "old.xlsx"))
+    assert "--max-chunk-bytes" in refusal("in.xls", max_chunk_bytes=999)
+    assert "--max-columns" in refusal("in.xls", max_columns=1)
 
 
 def test_a_formula_gives_its_saved_result_or_a_warning():

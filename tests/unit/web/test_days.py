@@ -1,59 +1,36 @@
 from datetime import date
-from types import SimpleNamespace
 
 import pytest
 
-from bridge.web.days import parts_of
+from bridge.web.days import gaps_in
+from bridge.web.places import Place
 
 TODAY = date(2026, 1, 20)
 
 
-def record(source, state="succeeded", removed=None, **where):
-    return SimpleNamespace(
-        row=SimpleNamespace(slice=where, mode="append", idempotency_key=None, created_at=0),
-        report=SimpleNamespace(source=source, params={}),
-        state="failed" if state == "refused" else state,
-        refused=state == "refused",
-        removed=removed,
-        rows_landed=0 if state == "refused" else 5,
-    )
-
-
-def history(*records):
-    parts = parts_of(records[::-1], TODAY)
-    return [(part.day and part.day.day, part.slice, part.state, part.days) for part in parts]
+def missing(*places):
+    return [(gap.day.day, gap.slice, gap.days) for gap in gaps_in(dict(enumerate(places)), TODAY)]
 
 
 @pytest.mark.parametrize(
-    ("days", "missing"),
+    ("days", "gaps"),
     [
-        ([14, 15, 18], [(19, 1), (16, 2)]),
+        ([14, 15, 18], [(16, "", 2), (19, "", 1)]),
         ([18, 19], []),  # today's may be yet to come
-        ([1, 8], [(15, 1)]),
+        ([16], [(17, "", 3)]),
+        ([1, 8], [(15, "", 1)]),
         ([1, 11], []),
     ],
 )
-def test_missing_days_follow_the_feeds_own_rhythm(days, missing):
-    found = history(*(record(f"/2025-01-01/sales_202601{day:02}.csv") for day in days))
-    assert [(day, count) for day, _, state, count in found if state == "missing"] == missing
+def test_missing_days_follow_the_feeds_own_rhythm(days, gaps):
+    assert missing(*(Place(date(2026, 1, day)) for day in days)) == gaps
+
+
+def test_a_single_import_that_names_no_day_lacks_none():
+    assert missing(Place(date(2026, 1, 3), is_stated=False)) == []
 
 
 def test_each_slice_has_its_own_days():
-    def shop(name, day, *state):
-        return record(f"{name}-{day}.csv", *state, day=f"2026-01-{day}", shop=name)
-
-    assert history(
-        shop("north", 17),
-        shop("south", 17, "succeeded", "undone"),
-        shop("north", 18, "failed"),
-        record("south-18.csv", "refused"),
-        shop("south", 18),
-        shop("north", 19),
-    ) == [
-        (19, "shop=north", "loaded", 1),
-        (19, "shop=south", "missing", 1),
-        (18, "shop=north", "partial", 1),
-        (18, "shop=south", "loaded", 1),
-        (17, "shop=north", "loaded", 1),
-        (17, "shop=south", "missing", 1),
-    ]
+    days = [("north", 18), ("north", 19), ("south", 17), ("south", 18)]
+    places = [Place(date(2026, 1, day), frozenset({("shop", shop)})) for shop, day in days]
+    assert missing(*places) == [(19, "shop=south", 1)]

@@ -1,4 +1,4 @@
-"""The last good list, which is all that parsing reads. A stored format: see docs/catalog.md."""
+"""The last good list, which is all that parsing reads. A stored format: see docs/how-to/catalog.md."""
 
 import json
 import os

@@ -21,6 +21,8 @@ def feed(dag_id, source="{{ ds }}.csv", conn_id="test_web", **given):
 web = feed("daily_web")
 impatient = feed("daily_impatient", timeout=4)
 stranger = feed("daily_stranger", conn_id="test_wrong_login")
+# Paused, so that `airflow dags test` has its run to itself.
+tried = feed("daily_tried", "tried.csv", "month_folder", backend="local", is_paused_upon_creation=True)
 bucket = feed(
     "daily_bucket", "{{ var.value.test_bucket }}/{{ day.year }}/{{ ds_nodash }}.csv", conn_id="test_s3"
 )

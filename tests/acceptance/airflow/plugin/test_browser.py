@@ -1,6 +1,8 @@
 """The plugin inside Airflow's own pages, in Chromium."""
 
 import json
+import os
+import re
 
 import pytest
 from playwright.sync_api import expect
@@ -43,8 +45,24 @@ def open_form(page, name):
     return page.frame_locator("iframe")
 
 
+def open_list(page):
+    page.get_by_role("link", name="Imports").click()
+    page.frame_locator("iframe").get_by_role("link", name="All imports").click()
+
+
+def launch_day(page, day, file, **ticked):
+    frame = open_form(page, "daily_import")
+    frame.locator("[name=day]").fill(day)
+    frame.locator("[name=file]").fill(file)
+    frame.locator("[name=if_changed]").select_option("replace")
+    for name in ticked:
+        frame.locator(f"[name={name}]").check()
+    frame.get_by_role("button", name="Launch").click()
+    return frame
+
+
 def test_a_day_is_launched_from_its_form_then_again_then_with_a_correction(airflow, feed, page, site_on):
-    (feed / "orders-2019-05-06.csv").write_text("n\n" + "".join(f"{n}\n" for n in range(7000)))
+    (feed / "orders-2019-05-06.csv").write_text("n\n" + "".join(f"{n}\n" for n in range(100_001)))
     (feed / "corrected.csv").write_text("n\n1\n")
     frame = open_form(page, "daily_import")
     day, file, packing = (frame.locator(f"[name={name}]") for name in ("day", "file", "chunks_per_run"))
@@ -61,6 +79,7 @@ def test_a_day_is_launched_from_its_form_then_again_then_with_a_correction(airfl
     look(page, frame, "form")
     file.clear()
     packing.fill("3")
+    frame.get_by_label("Expected rows").fill("100,001")
     day.fill("2019-05-06")
     launch.dblclick()
 
@@ -74,8 +93,10 @@ def test_a_day_is_launched_from_its_form_then_again_then_with_a_correction(airfl
     assert run["conf"].items() >= {"day": "2019-05-06", "backend": "airflow", "chunks_per_run": 3}.items()
 
     page.evaluate("history.go(-2)")
+    expect(launch).to_be_visible()
     day.fill("2019-05-06")
     packing.fill("3")
+    frame.get_by_label("Expected rows").fill("100001")
     launch.click()
     expect(frame.get_by_role("link", name="See that run")).to_be_visible()
     look(page, frame, "asked")
@@ -88,18 +109,79 @@ def test_a_day_is_launched_from_its_form_then_again_then_with_a_correction(airfl
 
     frame.get_by_role("link", name="Change and launch again").click()
     file.fill("corrected.csv")
+    frame.get_by_label("Expected rows").clear()
     launch.click()
     expect(frame.locator("h1 .badge")).to_have_text("failed")
-    expect(frame.locator(".note.error")).to_contain_text("if_changed")
+    expect(frame.locator(".note.error")).to_contain_text("set “If the day was loaded from other")
     look(page, frame, "corrected")
-    page.get_by_role("link", name="Imports").click()
+    open_list(page)
     expect(frame.locator("tbody", has_text="corrected.csv").locator(".reason")).to_contain_text("if_changed")
-    assert site_on("airflow").numbers("orders") == list(range(7000))
+    assert site_on("airflow").numbers("orders") == list(range(100_001))
 
     frame.locator(f"td.name a[href='{first_import}']").click()
     frame.get_by_role("link", name="daily_import").click()
     expect(page).to_have_url(f"{airflow.url}/dags/daily_import/runs/{run['dag_run_id']}")
     expect(page.get_by_text("wait_for_file").first).to_be_visible()
+
+
+@pytest.mark.timeout(900)
+def test_a_launch_that_goes_wrong_leads_to_its_mend(airflow, feed, page, site_on):
+    site, day = site_on("airflow"), "2019-06-01"
+    if not site.sql("SELECT 1 FROM pg_tables WHERE tablename = 'orders'"):
+        site.sql("CREATE TABLE orders (n bigint, day date)")
+
+    def held():
+        return [n for (n,) in site.sql(f"SELECT n FROM orders WHERE day = '{day}' ORDER BY n")]
+
+    for name, text in (("june.csv", "n\n1\nx2\nx3\n"), ("empty.csv", "")):
+        (feed / name).write_text(text)
+        os.utime(feed / name, (0, 0))  # a fresh file is left to settle
+    frame = launch_day(page, day, "JUNE.CSV")
+    badge = frame.locator("h1 .badge")
+    expect(frame.locator(".note", has_text="JUNE.CSV: no such file")).to_contain_text("near names: june.csv")
+    look(page, frame, "mistyped")
+    frame.get_by_role("button", name="Stop waiting").click()
+    expect(badge).to_have_text("failed")
+
+    launch_day(page, day, "june.csv")
+    expect(frame.locator(".note.error")).to_contain_text("2 rows were rejected")
+    expect(badge).to_have_text("failed")
+    run_id = frame.locator("html").evaluate("() => location.pathname").rpartition("/")[2]
+    links = airflow.api("GET", f"/dags/daily_import/dagRuns/{run_id}/taskInstances/load/links")
+    page.goto(links["extra_links"]["Import"])
+    frame.get_by_label("Rejects to allow").fill("2")
+    frame.get_by_role("button", name="Resume").click()
+    expect(badge).to_have_text("succeeded")
+    with page.expect_download() as download:
+        frame.get_by_role("link", name="Download CSV").click()
+    (feed / "mended.csv").write_bytes(download.value.path().read_bytes().replace(b'"x', b'"'))
+    look(page, frame, "mend")
+    frame.get_by_label("Mended rejects").set_input_files(feed / "mended.csv")
+    frame.get_by_role("button", name="Preview…").first.click()
+    expect(frame.locator("dd")).to_have_text(["2", "0"])
+    look(page, frame, "preview")
+    frame.get_by_role("button", name="Load it").click()
+    expect(frame.locator("h1")).to_have_text(re.compile(r"mended.csv\s+succeeded"))
+    assert held() == [1, 2, 3]
+    page.get_by_role("link", name="Imports").click()
+    expect(frame.locator("h1")).to_have_text("Feeds")
+
+    page.goto(f"{airflow.url}/plugin/launch/bridge/launch/daily_import/{run_id}")
+    expect(badge).to_have_text("loaded")
+    expect(frame.locator(".note.error")).to_have_count(0)
+    look(page, frame, "resumed")
+    frame.get_by_role("button", name="Finish the run").click()
+    expect(badge).to_have_text("success")
+    assert held() == [1, 2, 3]
+
+    launch_day(page, day, "empty.csv")
+    expect(frame.locator(".note.error")).to_contain_text("“Let a file with no rows empty the day”")
+    expect(badge).to_have_text("nothing loaded")
+    look(page, frame, "empty")
+    assert held() == [1, 2, 3]
+    launch_day(page, day, "empty.csv", allow_empty=True)
+    expect(badge).to_have_text("empty")
+    assert held() == []
 
 
 def test_a_stray_comma_leaves_the_forms_and_an_absent_dag_has_no_button(forms_file, page):
@@ -133,7 +215,7 @@ def test_a_failed_import_is_resumed_by_an_admin_and_by_nobody_else(airflow, open
     other.close()
 
     frame = page.frame_locator("iframe")
-    page.get_by_role("link", name="Imports").click()
+    open_list(page)
     expect(frame.locator("tr", has_text=run.id[:8]).get_by_role("progressbar")).to_have_text("66%")
     look(page, frame, "list")
     frame.locator(f"a[href$='{run.id}']").click()
@@ -145,3 +227,14 @@ def test_a_failed_import_is_resumed_by_an_admin_and_by_nobody_else(airflow, open
     frame.get_by_role("button", name="Resume").dblclick(delay=100)
     expect(frame.locator("h1 .badge")).to_have_text("succeeded")
     assert recording.numbers() == list(range(30))
+
+
+def test_an_expired_login_leads_to_airflows_own(airflow, page):
+    assert airflow.api("GET", "/plugins/importErrors")["import_errors"] == []
+    open_list(page)
+    frame = page.frame_locator("iframe")
+    expect(frame.locator("h1")).to_have_text("Imports")
+    page.context.clear_cookies()
+    frame.get_by_role("link", name="Feeds").click()
+    frame.get_by_role("link", name="Log in to Airflow").click()
+    expect(page.locator("[name=username]")).to_be_visible()

@@ -45,10 +45,16 @@ def succeeds(run):
 
 def test_every_route_needs_a_login(visit):
     anonymous = visit(None)
-    pages = ["/imports", "/imports/a", "/imports/a/rejects.csv", "/static/pages.js"]
+    pages = ["/imports", "/imports/a", "/imports/a/rejects.csv", "/", "/feeds/a"]
     for path in [*pages, "/launch", "/launch/launched", "/launch/launched/launch__0"]:
         assert anonymous.get(path).status_code == 401, path
-    for path in ("/imports/a", "/launch/launched"):
+    for path in (
+        "/imports/a",
+        "/imports/a/upload",
+        "/feeds/a",
+        "/launch/launched",
+        "/launch/launched/launch__0",
+    ):
         assert anonymous.post(path, data={"do": "cancel"}).status_code == 401, path
     for path in ("/docs", "/openapi.json"):
         assert anonymous.get(path).status_code == 404, path

@@ -1,3 +1,4 @@
+import datetime as dt
 import json
 from pathlib import Path
 
@@ -6,6 +7,7 @@ import pyarrow as pa
 import pytest
 
 from bridge import UsageError
+from tests.by_hand import ByHandSite
 from tests.columnar import DeltaLake
 
 
@@ -41,3 +43,21 @@ def test_a_table_that_cannot_be_loaded_is_refused_before_reading(local, lake):
     deltalake.write_deltalake("v", pa.table({"n": [1]}))
     Path(f"v/_delta_log/{1:020}.json").write_text(json.dumps({"protocol": protocol}))
     refused("v", "cannot write the table 'v'.*IcebergCompatV2")
+
+
+def test_an_added_time_can_be_read_a_length_holds_and_plain_files_are_left_alone(tmp_path, sqlite_url):
+    lake = DeltaLake(tmp_path)
+    options = {"table": "t", "target": lake.target, "mode": "upsert", "key": "id"}
+    Path("a.csv").write_text("id,v\n1,a\n")
+    Path("b.csv").write_text("id,v,at\n1,b,2026-01-05 10:00:00\n2,long,\n")
+    with ByHandSite(tmp_path, sqlite_url) as site:
+        site.run("a.csv", types={"v": "varchar(3)"}, **options).wait()
+        assert site.run("b.csv", new_columns="add", max_rejects=1, **options).wait().rows_rejected == 1
+        assert lake.rows("t") == [(1, "b", dt.datetime(2026, 1, 5, 10))]
+        folder = Path(lake.target.removeprefix("delta+file://"), "plain")
+        folder.mkdir()
+        (folder / "part-0.parquet").touch()
+        with pytest.raises(UsageError, match="is no Delta table"):
+            site.run("a.csv", **options | {"table": "plain"})
+        (folder / "part-0.parquet").rename(folder / "_SUCCESS")
+        assert site.run("a.csv", **options | {"table": "plain"}).wait().rows_inserted == 1

@@ -2,9 +2,11 @@ import datetime as dt
 import uuid
 from pathlib import Path
 
+import duckdb
 import pytest
 
 from bridge import UsageError
+from tests.by_hand import ByHandSite
 from tests.columnar import DuckDBFile
 from tests.sites import FANOUT, eventually, failure_of, numbers_file
 
@@ -88,3 +90,27 @@ def test_a_column_changed_before_publishing_is_planned_anew(local, duck):
         run.resume()
     local.schedule("day.csv", table="t", target=duck.target).wait()
     assert duck.rows("t") == [(1,), (1000,)]
+
+
+def test_a_dotted_name_means_a_schemas_table(local, duck):
+    duck.sql("CREATE SCHEMA raw")
+    local.schedule(numbers_file(2), table="raw.orders", target=duck.target).wait()
+    assert duck.rows("raw.orders") == [(0,), (1,)]
+
+
+def test_an_upsert_updates_a_parent_and_rows_may_refer_to_later_ones(tmp_path, sqlite_url):
+    with duckdb.connect("a.duckdb") as file:
+        file.execute("""CREATE TABLE t (id int PRIMARY KEY, code text UNIQUE, v text);
+            CREATE TABLE child (id int REFERENCES t (id));
+            INSERT INTO t VALUES (1, 'a', 'old'), (2, 'b', 'old');
+            INSERT INTO child VALUES (1);
+            CREATE TABLE tree (id int PRIMARY KEY, up int REFERENCES tree (id))""")
+    Path("t.csv").write_text("id,code,v\n1,a,new\n2,c,new\n")
+    Path("tree.csv").write_text("id,up\n3,2\n2,1\n1,\n4,9\n5,4\n")
+    with ByHandSite(tmp_path, sqlite_url) as site:
+        site.run("t.csv", table="t", target="duckdb:///a.duckdb", mode="upsert").wait()
+        run = site.run("tree.csv", table="tree", target="duckdb:///a.duckdb", max_rejects=2)
+        assert [reject.text for reject in run.rejects()] == ["4,9", "5,4"]
+    with duckdb.connect("a.duckdb") as file:
+        assert file.sql("FROM t ORDER BY 1").fetchall() == [(1, "a", "new"), (2, "c", "new")]
+        assert file.sql("FROM tree ORDER BY 1").fetchall() == [(1, None), (2, 1), (3, 2)]

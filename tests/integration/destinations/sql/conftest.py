@@ -1,38 +1,55 @@
 import json
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+import msgspec
 import pytest
 
+from bridge.commits.base import Attempt
+from bridge.commits.done_mark import DoneMarkCommit
 from bridge.core.rows import Rows
 from bridge.database.engine import Database
-from bridge.destinations.base import Attempt, Plan
-from bridge.destinations.sql.destination import SqlDestination
-from bridge.destinations.sql.dialects import catalog_of
-from bridge.destinations.sql.options import TableOptions
-from bridge.destinations.sql.planner import SqlPlanner
+from bridge.destinations.base import Plan
+from bridge.destinations.kinds import destination_of, drop_pending
+from bridge.destinations.options import TableOptions
+from bridge.destinations.table import SqlTable
+from bridge.destinations.table_planner import SqlTablePlanner
+from bridge.ledger.job import Job
 from bridge.sources.chunking import cut
 from bridge.sources.opening import open_source
 from bridge.sources.options import ReadOptions
+from bridge.warehouses.sql import catalog_of
 
 
 @dataclass
 class Planned:
     plan: Plan
-    target: SqlDestination
+    target: SqlTable
     chunks: list
+    rows_done: dict = field(default_factory=dict)  # by each chunk's first line
 
     def write(self, connection, rows):
-        return list(self.target.write(rows, _attempt(connection)).rejects)
+        outcome = self.target.write(rows, _attempt(connection))
+        self.rows_done[rows.places[0].as_py()] = len(rows) - len(outcome.rejects) - outcome.skipped
+        return list(outcome.rejects)
 
     def publish(self, connection):
-        return list(self.target.publish(_attempt(connection, self.chunks)).rejects)
+        self.outcome = self.target.publish(_attempt(connection, self.chunks, sum(self.rows_done.values())))
+        return list(self.outcome.rejects)
 
 
-def _attempt(connection, chunks=()):
+def _attempt(connection, chunks=(), rows_pending=0):
     staged = sorted(chunks, key=lambda rows: rows.places[0].as_py())
-    return Attempt("test", 0, 1, lambda: connection, has_landed=lambda: False, staged=lambda: staged)
+    return Attempt(
+        "test",
+        0,
+        1,
+        lambda: connection,
+        has_landed=lambda: False,
+        staged=lambda: staged,
+        rows_pending=rows_pending,
+    )
 
 
 class Bench:
@@ -71,10 +88,11 @@ class Bench:
             path = Path(f"source{suffix}")
             path.write_bytes(source.encode())
             source = path
-        planner = SqlPlanner(table, TableOptions(**options))
+        planner = SqlTablePlanner(table, TableOptions(**options), DoneMarkCommit())
         with self.database.transaction() as connection:
             planner.inspect(connection)
         opened = open_source(source, reading)
+        planner.inform(opened)
         chunks = list(cut(opened.read(), chunk_size, ReadOptions()))
         for rows in chunks:
             assert isinstance(rows, Rows), rows
@@ -84,9 +102,8 @@ class Bench:
     def prepare(self, planner, opened, chunks):
         with self.database.exclusive() as connection:
             plan = planner.plan(connection, opened, uuid.uuid4().hex)
-        return Planned(
-            plan, SqlDestination(json.loads(json.dumps(plan.job["table"], allow_nan=False))), chunks
-        )
+        stored = json.dumps(msgspec.to_builtins(plan.job), allow_nan=False)
+        return Planned(plan, destination_of(msgspec.convert(json.loads(stored), Job, strict=False)), chunks)
 
     def plan(self, source, *args, **options):
         return self.prepare(*self.observe(source, *args, **options))
@@ -102,7 +119,7 @@ class Bench:
         with self.database.transaction() as connection:
             rejects = planned.publish(connection)
         with self.database.transaction() as connection:
-            planned.target.abort(connection)
+            drop_pending(connection, planned.plan.job, "test")
         return rejects
 
     def load(self, source, *args, **options):

@@ -1,6 +1,6 @@
 import pytest
 
-from bridge.destinations.base import Blocked
+from bridge.core.interruptions import Blocked
 from tests import transforms
 
 WIDER = "id,Ship Day,weight\n2,2026-01-06,7\n"

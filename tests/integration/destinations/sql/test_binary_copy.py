@@ -5,9 +5,9 @@ import random
 import pyarrow as pa
 import pytest
 
-from bridge.destinations.sql.batch import Batch, counting
-from bridge.destinations.sql.columns import Column
-from bridge.destinations.sql.dialects.postgresql_copy import copy_binary
+from bridge.tables.batch import Batch, counting
+from bridge.tables.columns import Column
+from bridge.warehouses.postgresql.copy import copy_binary
 
 pick = random.Random(1)
 
@@ -59,7 +59,7 @@ def test_each_type_comes_out_as_from_its_text(postgres):
             driver = connection.connection.driver_connection
             driver.execute(f"DROP TABLE IF EXISTS t; CREATE TABLE t (id serial, v {sql})")
             with driver.cursor().copy("COPY t (v) FROM STDIN (FORMAT binary)") as copy:
-                copy.write(binary(sql, cells))
+                copy.write(b"".join(binary(sql, cells)))
             read = driver.execute(f"SELECT v::{sql}::text FROM unnest(%s::text[]) v", [cells]).fetchall()
             assert driver.execute("SELECT v::text FROM t ORDER BY id").fetchall() == read, sql
 
@@ -78,3 +78,17 @@ def test_each_type_comes_out_as_from_its_text(postgres):
 )
 def test_what_arrow_cannot_hold_exactly_goes_as_text(sql, cells):
     assert binary(sql, cells) is None
+
+
+def test_a_row_that_a_trigger_refuses_is_found_in_a_few_tries(postgres):
+    postgres.run("CREATE TABLE t (n integer); CREATE SEQUENCE tries")
+    postgres.run(
+        """CREATE FUNCTION judge() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
+        IF new.n = 7777 THEN PERFORM nextval('tries'); RAISE 'unlucky'; END IF; RETURN new; END $$;
+        CREATE TRIGGER judge BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION judge()"""
+    )
+    planned = postgres.plan("n\n" + "".join(f"{n}\n" for n in range(10_000)), chunk_size=10_000)
+    assert [(reject.line, reject.reason) for reject in postgres.load_chunks(planned)] == [(7779, "unlucky")]
+    with postgres.database.transaction() as connection:
+        found = connection.exec_driver_sql("SELECT count(*), (SELECT last_value FROM tries) FROM t").one()
+    assert found == (9999, 3)

@@ -4,9 +4,8 @@ import time
 
 import pytest
 
-from bridge.destinations.base import Blocked
-from bridge.destinations.sql.dialects import writer_of
-from bridge.destinations.sql.load_plan import LoadPlan
+from bridge.core.interruptions import Blocked
+from bridge.warehouses.sql import writer_of
 
 
 @pytest.mark.parametrize("atomic", [False, True])
@@ -108,7 +107,7 @@ def test_a_chunk_that_waits_for_a_key_holds_none_that_could_deadlock(postgres):
     with concurrent.futures.ThreadPoolExecutor(1) as pool:
         with (
             postgres.database.transaction() as rival,
-            writer_of(rival, LoadPlan.from_stored(planned.plan.job["table"])).alone(),
+            writer_of(rival, planned.plan.job.table).alone(),
         ):
             rival.exec_driver_sql("INSERT INTO t VALUES (2)")
             loading = pool.submit(postgres.load_chunks, planned)

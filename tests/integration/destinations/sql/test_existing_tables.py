@@ -4,11 +4,12 @@ from decimal import Decimal
 import pyarrow as pa
 import pytest
 
+from bridge.commits.done_mark import DoneMarkCommit
 from bridge.core.errors import SourceError, UsageError
-from bridge.destinations.base import Blocked
-from bridge.destinations.sql.destination import SqlDestination
-from bridge.destinations.sql.options import TableOptions
-from bridge.destinations.sql.planner import SqlPlanner
+from bridge.core.interruptions import Blocked
+from bridge.destinations.kinds import destination_of
+from bridge.destinations.options import TableOptions
+from bridge.destinations.table_planner import SqlTablePlanner
 
 NUMBERED = {
     "postgresql": "bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
@@ -19,7 +20,7 @@ NUMBERED = {
 
 def planner(db, table, **options):
     with db.database.transaction() as connection:
-        planner = SqlPlanner(table, TableOptions(**options))
+        planner = SqlTablePlanner(table, TableOptions(**options), DoneMarkCommit())
         planner.inspect(connection)
         return planner
 
@@ -100,7 +101,7 @@ def test_a_widened_column_counts_once_the_plan_is_refreshed(db):
     db.run("DROP TABLE t", "CREATE TABLE t (id integer, v varchar(3))")
     with db.database.transaction() as connection:
         assert planned.target.is_empty(connection)
-        planned.target = SqlDestination(planned.target.refreshed(connection, trusted=True)["table"])
+        planned.target = destination_of(planned.target.refreshed(connection, planned.plan.job, trusted=True))
     assert db.load_chunks(planned) == []
     with db.database.transaction() as connection:
         assert not planned.target.is_empty(connection)
@@ -110,7 +111,7 @@ def test_a_widened_column_counts_once_the_plan_is_refreshed(db):
     with db.database.transaction() as connection:
         assert planned.target.is_empty(connection)
         with pytest.raises(UsageError, match="was dropped"):
-            planned.target.refreshed(connection, trusted=True)
+            planned.target.refreshed(connection, planned.plan.job, trusted=True)
 
 
 def test_what_cannot_be_a_target(db):
@@ -142,26 +143,12 @@ def test_schema(postgres):
         planner(postgres, "ä" * 32)
 
 
-def test_a_stored_plan_of_the_first_version_still_loads(sqlite):
-    sqlite.run("CREATE TABLE t (n integer)")
-    planned = sqlite.plan("N\n1\n")
-    planned.target = SqlDestination(
-        {
-            "version": 1,
-            "table": {
-                "schema": "main",
-                "name": "t",
-                "columns": [{"name": "n", "sql": "INT", "family": "integer"}],
-            },
-            "fields": [{"source": "N", "column": "n", "reading": {"decimal": None, "lossy": False}}],
-            **{
-                "shape": "named",
-                "mode": "append",
-                "key": [],
-                "nulls": [],
-                "allow_empty": False,
-                "stage": None,
-            },
-        }
-    )
-    assert (sqlite.load_chunks(planned), sqlite.rows()) == ([], [(1,)])
+def test_a_dotted_name_means_a_schemas_table_unless_a_table_has_that_name(postgres):
+    postgres.run("CREATE SCHEMA raw", 'CREATE TABLE "raw.kept" (n int)', "CREATE TABLE raw.kept (n int)")
+    for name in ("raw.orders", "raw.kept", "v1.orders"):
+        postgres.load("n\n1\n", table=name)
+    postgres.load("n\n1\n", table="raw.given", schema="public")
+    for table in ("raw.orders", '"raw.kept"', '"v1.orders"', '"raw.given"'):
+        assert postgres.run(f"SELECT n FROM {table}") == [(1,)]
+    with pytest.raises(UsageError, match="names that begin with bridge_"):
+        postgres.load("n\n1\n", table="public.bridge_imports")

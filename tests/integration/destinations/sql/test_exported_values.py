@@ -64,7 +64,8 @@ def test_timestamps_as_databases_print_them(postgres):
             *("20030607T131530Z", "Sat, 07 Jun 2003 13:15:30 +0000", "2003-06-07 13:15:30 +0000 UTC"),
         ],
         "2003-06-07 13:15:30.25": ["7 Jun 2003 13:15:30:250", "2003-06-07 13:15:30.2500000"],
-        "!is not a date": ["2003-06-07 13.15", "2003-06-07 13:15.30", "2003-06-07 13:15:30 CST"],
+        "!is not a date": ["2003-06-07 13.15", "2003-06-07 13:15.30"],
+        "!--timezone": ["2003-06-07 13:15:30 CST"],
         "!nulls": ["0000-00-00 00:00:00"],
     }
     expected = {cell: value for value, cells in spellings.items() for cell in cells}

@@ -39,7 +39,12 @@ def refusal(name, *options):
         ("items.jsonl", [("[", 1), ("1," * MIB, 7), ("1]\n", 1)], [], "--max-columns"),
         ("keys.jsonl", [("".join(f'{{"k{n}": 1}}\n' for n in range(10**5)), 1)], [], "line 1501:"),
         ("deep.jsonl", [("[" * MIB, 15)], [], "--max-json-depth"),
-        ("chunk.csv", [("a,b\n", 1), (f"1,{'x' * MIB}\n", 4096)], [], "--max-chunk-bytes"),
+        (
+            "chunk.csv",
+            [("a,b\n", 1), (f"1,{'x' * MIB}\n", 4096)],
+            ["--chunk-size", "3000"],
+            "--max-chunk-bytes",
+        ),
         ("chunks.csv", [("a\n", 1), ("1\n" * MIB, 2048)], ["--chunk-size", "1"], "--max-chunks"),
         ("empty.csv", [("a\n", 1), ("\n" * MIB, 4096)], ["--max-unpacked-bytes", str(10**8)], "unpacks"),
     ],

@@ -22,7 +22,7 @@ def test_each_kind_of_reject_is_mended_and_lands_with_its_first_meaning(sqlite_u
 
 
 def test_mended_rejects_are_upserted_and_read_as_the_rest_were(sqlite_url, tmp_path):
-    Path("in.csv").write_text("sku,qty,price,note\na,x,1.239,-\nb,2,2,NA\n")
+    Path("in.csv").write_text("sku,qty,price,note\na,x,1.239,-\nb,2,2.0,NA\n")
     with Site("local", tmp_path, database_url=sqlite_url, workers=1) as site:
         table = site.new_table("sku text UNIQUE, qty int, price numeric(9,2), note text")
         site.sql(f"INSERT INTO {table} VALUES ('a', 0, 0, 'old')")

@@ -9,7 +9,7 @@ from bridge.core.errors import SourceError, UsageError
 
 @pytest.mark.parametrize("chunk_size", [7, 500])
 def test_the_last_row_for_a_key_wins_however_chunks_are_ordered(db, chunk_size, monkeypatch):
-    monkeypatch.setattr("bridge.destinations.sql.dialects.postgresql_writer._MOST_ROWS_SORTED", 0)
+    monkeypatch.setattr("bridge.warehouses.postgresql.writer._MOST_ROWS_SORTED", 0)
     pick = random.Random(1)
     rows = [{"a": pick.randrange(4), "b": pick.choice(["x", "X", "x "]), "n": n} for n in range(100)]
     db.load([{"a": 0, "b": "x", "n": -1}, {"a": 9, "b": "x", "n": -1}], mode="upsert", key=["a", "b"])

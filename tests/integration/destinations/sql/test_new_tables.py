@@ -66,9 +66,9 @@ def test_types_override_and_are_quiet_the_next_day(db):
     assert "types is only for a new table" in db.warnings[0]
 
 
-def test_a_header_alone_makes_a_table_and_nothing_makes_none(db):
-    db.load("a,b\n", types={"b": "date"})
-    assert db.families() == {"a": "text", "b": "date"}
+def test_a_source_with_no_rows_makes_no_table(db):
+    db.load("a,b\n", types={"b": "date"}, constants={"c": 1}, lineage=True)
+    assert (db.table(), db.warnings) == (None, ["the table 't' was not created, as no row would land in it"])
     db.load([], "u", mode="replace")
     assert db.table("u") is None
 

@@ -14,7 +14,6 @@ REMEDIES = {
     "mysql_outfile.csv": {"escape": "backslash"},
     "pg_copy_text.tsv": {"escape": "backslash"},
     "backslash_quote.csv": {"escape": "backslash"},
-    "ads_totals.csv": {"footer_rows": 2},
     "salesforce_footer.csv": {"footer_rows": 5},
     "ctrl_a.csv": {"delimiter": "ctrl-a"},
     "tab_txt.txt": {"format": "csv"},

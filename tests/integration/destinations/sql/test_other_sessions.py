@@ -93,9 +93,9 @@ def test_a_role_that_sees_no_rows_loads_a_file_once(site, grants):
     assert [report.already_loaded for report in reports] == [False, True]
     assert site.numbers(table) == list(range(30))
     site.sql(f"GRANT DELETE ON {table} TO {role}")
-    replaced = site.schedule(numbers_file(1, start=30), mode="replace", **options).wait()
-    is_warned = any("row-level security" in warning for warning in replaced.warnings)
-    assert (is_warned, len(site.numbers(table))) == ((True, 31) if "SELECT" in grants else (False, 1))
+    failed = failure_of(site.schedule(numbers_file(1, start=30), mode="replace", **options))
+    assert ("row policy" if "SELECT" in grants else f"GRANT SELECT ON public.{table}") in failed.error
+    assert site.numbers(table) == list(range(30))
 
 
 @pytest.mark.parametrize(

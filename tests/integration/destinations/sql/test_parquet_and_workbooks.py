@@ -39,8 +39,8 @@ def test_one_chunk_of_true_bytes_keeps_a_new_column_binary(sqlite):
 def test_whole_floats_are_digits_in_a_text_column_and_nan_is_named(sqlite):
     sqlite.run("CREATE TABLE t (id integer, v text)")
     path = parquet(v=[4711.0, 4006381333931.0, 1.5, math.nan])
-    sqlite.load(path)
-    assert "'nan' on line 4" in sqlite.warnings[0]
+    with pytest.raises(SourceError, match=r"'nan' on line 4 .*--nulls"):
+        sqlite.load(path)
     sqlite.load(path, mode="replace", nulls="nan")
     assert (sqlite.texts("v"), sqlite.warnings) == (["4711", "4006381333931", "1.5", None], [])
 
@@ -48,10 +48,9 @@ def test_whole_floats_are_digits_in_a_text_column_and_nan_is_named(sqlite):
 def test_a_workbooks_text_is_as_ambiguous_as_any(sqlite):
     sqlite.run("CREATE TABLE t (id integer, v integer)")
     path = sheet("1.500", 12)
-    with pytest.raises(SourceError, match="either way"):
-        sqlite.load(path)
-    sqlite.load(path, "new")
-    assert "decimal=','" in sqlite.warnings[0]
+    for table in ("t", "new"):
+        with pytest.raises(SourceError, match="either way"):
+            sqlite.load(path, table)
     sqlite.load(path, decimal=",")
     assert sqlite.texts("v") == ["1500", "12"]
 
@@ -69,17 +68,21 @@ def test_the_numbers_of_several_workbooks_are_not_either(sqlite):
 
 
 @pytest.mark.parametrize("text", ["1.500", "1,500"])
-def test_unsure_text_among_a_workbooks_fractions_is_named(sqlite, text):
-    sqlite.load(sheet(text, 2.25))
-    assert "store the whole column as numbers" in sqlite.warnings[0]
+def test_unsure_text_among_a_workbooks_fractions_is_refused(sqlite, text):
+    with pytest.raises(SourceError, match="store the whole column as numbers"):
+        sqlite.load(sheet(text, 2.25))
+    assert sqlite.load(sheet(text, 2.25), decimal=".") == {}
 
 
-def test_error_cells_are_named_with_the_option_that_clears_them(sqlite_url, sqlite):
+def test_error_cells_are_refused_with_the_option_that_clears_them(sqlite_url, sqlite):
     path = sheet('<c t="e"><v>#N/A</v></c>', '<c t="e"><f>1/0</f><v>#DIV/0!</v></c>', 3)
 
     def load(table, **options):
         return bridge.schedule_tasks(path, table=table, database_url=sqlite_url, **options).wait().warnings
 
-    assert "name '#N/A' and '#DIV/0!' in nulls (--nulls '#N/A,#DIV/0!')" in load("kept")[0]
+    with pytest.raises(SourceError, match=r"in nulls \(--nulls '#N/A,#DIV/0!'\)"):
+        load("t")
+    assert not load("kept", nulls=[""])
+    assert sqlite.texts("v", "kept") == ["#N/A", "#DIV/0!", "3"]
     assert not load("t", nulls=["#N/A", "#DIV/0!"])
     assert sqlite.rows() == [(0, None), (1, None), (2, 3)]

@@ -1,6 +1,6 @@
 import pytest
 
-from bridge.destinations.sql.destination import SqlDestination
+from bridge.destinations.kinds import destination_of
 
 
 def publish_reading_no_chunk(db, planned):
@@ -24,7 +24,7 @@ def test_a_key_that_comes_twice_needs_no_chunk_either(db):
 
 
 def test_the_table_numbers_rows_in_the_order_of_the_source(db, monkeypatch):
-    monkeypatch.setattr("bridge.destinations.sql.dialects.postgresql_writer._MOST_ROWS_SORTED", 0)
+    monkeypatch.setattr("bridge.warehouses.postgresql.writer._MOST_ROWS_SORTED", 0)
     numbered = {"postgresql": "serial", "sqlite": "integer"}.get(db.kind, "integer AUTO_INCREMENT")
     db.run(f"CREATE TABLE t (id {numbered} PRIMARY KEY, v integer)")
     planned = db.plan([{"v": n} for n in range(9)], atomic=True)
@@ -70,7 +70,7 @@ def test_a_column_that_was_mended_meanwhile_takes_rows_by_its_new_type(postgres)
     assert [reject.line for reject in postgres.load_chunks(planned, planned.chunks[:1])] == [2]
     postgres.run("ALTER TABLE t ALTER v TYPE numeric(4,2), ALTER w TYPE numeric(4,1)")
     with postgres.database.transaction() as connection:
-        planned.target = SqlDestination(planned.target.refreshed(connection, trusted=True)["table"])
+        planned.target = destination_of(planned.target.refreshed(connection, planned.plan.job, trusted=True))
     assert postgres.load_chunks(planned, planned.chunks[1:]) == []
     assert [reject.line for reject in postgres.publish(planned)] == [3]
     assert postgres.rows() == [(3, 1.5, 1), (4, 1.25, 1)]

@@ -6,7 +6,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from bridge import files as several
 from tests.sites import Site
+from tests.unit.sources.reading import read
 
 
 @pytest.fixture
@@ -27,3 +29,15 @@ def test_files_in_a_bucket_load_and_a_missing_one_is_refused(site, s3_url):
         assert site.fanout("run", f"{s3_url}/{name}", "--table", "t").stderr.count("Traceback") == 0
     assert site.numbers("t") == [1, 2, 3]
     assert "no such file" in site.fanout("run", f"{s3_url}/c.csv", "--table", "t", expect=2).stderr
+
+
+@pytest.mark.parametrize("as_source", [str, several])
+def test_a_long_lived_process_sees_a_file_as_it_is_now(s3_url, as_source):
+    vendor = fsspec.filesystem("s3", skip_instance_cache=True)
+    vendor.pipe_file(f"{s3_url}/a.csv", b"n\n")
+    assert read(several(s3_url)).rows == []
+    vendor.pipe_file(f"{s3_url}/a.csv", b"n\n1\n")
+    assert read(as_source(f"{s3_url}/a.csv")).rows == [{"n": "1"}]
+    read(several(s3_url))
+    vendor.pipe_file(f"{s3_url}/b.csv", b"n\n2\n")
+    assert read(as_source(f"{s3_url}/b.csv")).rows == [{"n": "2"}]

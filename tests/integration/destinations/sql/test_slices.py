@@ -76,7 +76,7 @@ def test_what_a_transform_gives_is_held_to_the_slice(sqlite):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"where": MONDAY, "mode": "append"}, "where is only for mode='replace'"),
+        ({"where": MONDAY, "mode": "append"}, "where is only for .*mode='replace'"),
         ({"where": {"day": None}}, "where gives 'day' no value"),
         ({"where": MONDAY, "constants": TUESDAY}, "name 'day' twice"),
         ({"where": {"dya": 1}}, "where names 'dya', and the table 't' has columns 'id', 'day', 'rate'"),

@@ -80,11 +80,12 @@ def test_a_column_that_reads_either_way_needs_its_option(db, sql_type, cell, opt
         assert type(wanted)(db.load_cells(sql_type, [cell], **{option: choice})[cell]) == wanted
 
 
-def test_three_digits_after_a_point_draw_a_warning_among_whole_numbers(sqlite):
+def test_three_digits_after_a_point_are_refused_among_whole_numbers(sqlite):
     check(sqlite, "numeric", {"1.125": "1.125", "2.375": "2.375"})
     assert sqlite.warnings == []
-    check(sqlite, "numeric", {"7": "7", "1.200": "1.2"})
-    assert "'1.200' on line 3 was read with a decimal point" in sqlite.warnings[0]
+    check(sqlite, "numeric", {"7": "7", "1.200": "1.2", "0.5": "0.5"})
+    with pytest.raises(SourceError, match=r"'1\.200' on line 3 could be read either way"):
+        sqlite.load_cells("numeric", ["7", "1.200"])
 
 
 def test_the_last_line_settles_the_first(db):

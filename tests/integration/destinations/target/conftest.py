@@ -9,9 +9,12 @@ import sqlalchemy as sa
 
 from bridge import schedule_tasks
 from bridge.cli.doctor import doctor
+from bridge.client.previewing import Sample, foresee
+from bridge.client.request import make_request
 from bridge.coordination import backend, pruning
 from bridge.ledger.ledger import Ledger
 from bridge.runner import Runner, Settings
+from bridge.sources.opening import open_source
 from tests.machine.backend import QUEUES, ByHand
 from tests.machine.backups import Backup
 from tests.sites import Site, eventually
@@ -21,15 +24,24 @@ class Warehouse(Site):
     def __init__(self, folder, url):
         super().__init__("local", folder, database_url=url)
         self.url, self.table = url, self.new_table()
-        self.of_ledger = {"database_url": f"sqlite:///{folder}/ledger.sqlite", "queue": uuid.uuid4().hex}
+        self.use_ledger(f"sqlite:///{folder}/ledger.sqlite")
+
+    def use_ledger(self, url):
+        self.of_ledger = {"database_url": url, "queue": uuid.uuid4().hex}
         known = Settings.load(**self.of_ledger)
         self.ledger, self.tickets = Ledger(known), QUEUES[known.queue]
         self.worker = lambda: Runner(known, ByHand(known))
 
     def start(self, source, chunk_size=2, **options):
+        return schedule_tasks(source, chunk_size, **self._options(options))
+
+    def preview(self, source, **options):
+        request = make_request(2, **self._options(options))
+        return foresee(request, Sample(open_source(source, request.reading), 1))
+
+    def _options(self, options):
         where = {} if "handler" in options else {"table": self.table}
-        given = {"target": "warehouse", "backend": ByHand.name, **where, **self.of_ledger, **options}
-        return schedule_tasks(source, chunk_size, **given)
+        return {"target": "warehouse", "backend": ByHand.name, **where, **self.of_ledger, **options}
 
     def work(self, tickets=1):
         for _ in range(tickets):

@@ -7,7 +7,7 @@ from unittest import mock
 import pytest
 
 from bridge import SourceError, UsageError
-from bridge.destinations.target.destination import TargetDestination
+from bridge.commits.target import TargetCommit
 from bridge.ledger import undoing
 from bridge.worker.runner import Runner
 from tests import handlers
@@ -39,7 +39,7 @@ def test_a_receipt_replays_a_handlers_result_and_megabytes_of_rejects(warehouse)
 
 
 def test_a_worker_that_wakes_after_the_fences_were_pruned_writes_nothing(warehouse):
-    run, write = warehouse.start(numbers_file(2)), TargetDestination.write
+    run, write = warehouse.start(numbers_file(2)), TargetCommit.run
 
     def late(*arguments):
         run.cancel()
@@ -47,13 +47,13 @@ def test_a_worker_that_wakes_after_the_fences_were_pruned_writes_nothing(warehou
         assert warehouse.sql("SELECT count(*) FROM bridge_receipts") == [(0,)]
         return write(*arguments)
 
-    with mock.patch.object(TargetDestination, "write", late):
+    with mock.patch.object(TargetCommit, "run", late):
         warehouse.work()
     assert (run.status().state, warehouse.found()) == ("cancelled", [])
 
 
 def test_a_worker_that_wakes_after_an_undo_writes_nothing(warehouse):
-    run, write = warehouse.start(numbers_file(4), lineage=True), TargetDestination.write
+    run, write = warehouse.start(numbers_file(4), lineage=True), TargetCommit.run
     warehouse.work()
 
     def late(*arguments):
@@ -61,7 +61,7 @@ def test_a_worker_that_wakes_after_an_undo_writes_nothing(warehouse):
         assert run.undo().rows_removed == 2
         return write(*arguments)
 
-    with mock.patch.object(TargetDestination, "write", late):
+    with mock.patch.object(TargetCommit, "run", late):
         warehouse.work()
     assert (run.status().rows_done, warehouse.found()) == (2, [])
 
@@ -92,6 +92,7 @@ def test_prune_takes_the_receipts_of_what_is_over_and_forgets_nothing(warehouse)
         "bridge_receipts",
         "bridge_target",
         "bridge_target_imports",
+        "bridge_target_sources",
         warehouse.table,
     ]
     assert [warehouse.load(source).already_loaded for source in (first, second)] == [True, False]

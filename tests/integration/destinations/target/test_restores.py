@@ -45,13 +45,12 @@ def test_of_an_import_that_the_backup_caught_half_way_only_the_rest_loads(wareho
     warehouse.finish(run)
     backup.restore()
 
-    with pytest.raises(SourceError, match="run this again with --chunk-size 2"):
-        warehouse.start(days[0], chunk_size=5)
+    warehouse.load(days[1])  # which notices the restore
     with pytest.raises(UsageError, match="run its source again, which loads only those"):
         run.resume()
-    report = warehouse.load(days[0])
-    assert (report.id, report.state, report.rows_done) == (run.id, "succeeded", 6)
-    assert warehouse.found() == of(0)
+    report = warehouse.load(days[0], chunk_size=5)
+    assert (report.id, report.state, report.rows_done, report.chunk_size) == (run.id, "succeeded", 6, 2)
+    assert warehouse.found() == of(0, 1)
 
 
 @pytest.mark.parametrize("chunks_run", [0, 1, 2])
@@ -158,6 +157,25 @@ def test_rows_that_a_lost_replace_had_taken_out_are_known_to_be_back(sqlite_ware
     backup.restore()
     assert sqlite_warehouse.load(days[0]).already_loaded
     assert sqlite_warehouse.found() == of(0)
+
+
+@pytest.mark.parametrize(
+    ("day", "outcome"), [(0, "already_loaded"), (1, "resume"), (2, "load")], ids=["back", "half", "lost"]
+)
+def test_a_preview_foresees_what_a_run_does_after_a_restore(sqlite_warehouse, days, day, outcome):
+    warehouse = sqlite_warehouse
+    warehouse.load(days[0])
+    half = warehouse.start(days[1])
+    warehouse.work()
+    backup = warehouse.back_up()
+    warehouse.finish(half)
+    warehouse.load(numbers_file(2, "all new.csv", start=90), mode="replace")
+    warehouse.load(days[2])
+    backup.restore()
+
+    assert warehouse.preview(days[day]).outcome == outcome
+    report = warehouse.load(days[day])
+    assert (report.already_loaded, report.id == half.id) == (outcome == "already_loaded", outcome == "resume")
 
 
 def test_a_backup_from_before_the_first_import(sqlite_warehouse, days):

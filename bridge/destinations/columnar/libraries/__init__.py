@@ -1,1 +1,0 @@
-"""What runs in the library's own process. It starts often, so it imports little of the rest."""

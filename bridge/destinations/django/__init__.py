@@ -1,1 +1,0 @@
-"""Rows to a handler whose writes, and their receipt, go through Django's own connection."""

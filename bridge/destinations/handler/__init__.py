@@ -1,1 +1,0 @@
-"""Rows to a function of the user's."""

@@ -1,0 +1,141 @@
+"""Calls a function for single rows: in this thread, in other threads, or as tasks on the event loop."""
+
+import contextvars
+import dataclasses
+import functools
+from collections.abc import Callable
+from concurrent import futures
+from typing import Any
+
+import sqlalchemy as sa
+
+from bridge.commits.base import Attempt
+from bridge.core import django_project, event_loop, functions
+from bridge.core.errands import SECONDS_TO_END, Abandoned, Errands
+from bridge.core.watch import ChunkTimeout
+from bridge.destinations.chunk import Chunk
+
+
+class RowCalls:
+    """Rows share the chunk's transaction. It is lent to one row at a time, inside a savepoint.
+
+    A row is known by its position in the chunk.
+    """
+
+    attempt: Attempt  # whose transaction is lent; it changes with each save
+
+    def __init__(self, function: Callable[..., Any], concurrency: int) -> None:
+        self._function = function
+        self._concurrency = concurrency
+        self._is_async = functions.is_async(function)
+        self._threads = futures.ThreadPoolExecutor(concurrency, "bridge-row")
+        self._errands = Errands(event_loop.wait)
+        self._running: dict[int, futures.Future[Any]] = {}
+        self._borrower: int | None = None
+        self._stopped: futures.Future[None] = futures.Future()
+
+    def __len__(self) -> int:
+        return len(self._running)
+
+    @property
+    def has_room(self) -> bool:
+        return len(self._running) < self._concurrency
+
+    @property
+    def is_lent(self) -> bool:
+        return self._borrower is not None
+
+    def attempt_for(self, position: int, count: int) -> Attempt:
+        """As the row's `chunk` needs it, in whichever thread or task it runs."""
+
+        def connect() -> sa.Connection:
+            return self._errands.ask(functools.partial(self._lend, position), position)
+
+        def book_permit(name: str, interval: float) -> float:
+            seconds = self._errands.ask(lambda: self.attempt.book_permit(name, interval), position)
+            event_loop.wait([self._stopped], seconds)
+            if self._stopped.done():
+                raise Abandoned
+            return 0  # it has waited here, where a stop can end the wait
+
+        return dataclasses.replace(self.attempt, count=count, connect=connect, book_permit=book_permit)
+
+    def start(self, position: int, chunk: Chunk) -> None:
+        arguments = (self._function, chunk._rows[0], lambda: chunk, chunk.key, chunk._attempt.count)
+        call: futures.Future[Any]
+        if self._is_async:
+            call = self._running[position] = event_loop.Task(_await_call(arguments))
+        elif self._concurrency > 1:
+            context = contextvars.copy_context()
+            call = self._running[position] = self._threads.submit(context.run, _call_in_thread, arguments)
+        else:  # here, where a time limit can interrupt it and Django has its transaction
+            call = self._running[position] = futures.Future()
+            call.set_running_or_notify_cancel()
+            try:
+                call.set_result(functions.call(*arguments))
+            except BaseException as error:
+                call.set_exception(error)
+                if isinstance(error, ChunkTimeout):
+                    raise
+        call.add_done_callback(self._errands.wake)
+
+    def serve(self, seconds: float) -> None:
+        """Do one thing that a row has asked for, or else wait that long for something to happen."""
+        if not self._errands.do_next(only_for=self._borrower):
+            self._errands.wait(seconds)
+
+    def take_ended(self) -> list[tuple[int, Any, BaseException | None]]:
+        """The position, result and error of each. One with an error has left no writes."""
+        ended = []
+        for position in [position for position, call in self._running.items() if call.done()]:
+            call = self._running.pop(position)
+            error = call.exception()
+            if position == self._borrower:
+                error = self._take_back(error)
+            ended.append((position, None if error else call.result(), error))
+        return ended
+
+    def stop_waits(self) -> None:
+        """Rows that are waiting for a permit give up, and stay unfinished."""
+        if not self._stopped.done():
+            self._stopped.set_result(None)
+
+    def close(self) -> None:
+        """Only an attempt that broke off has calls left."""
+        self.stop_waits()
+        self._errands.close()
+        for call in self._running.values():
+            if isinstance(call, event_loop.Task):
+                call.interrupt()
+        futures.wait(self._running.values(), SECONDS_TO_END)
+        self._threads.shutdown(wait=False)
+
+    def _lend(self, position: int) -> sa.Connection:
+        if position not in self._running:
+            raise RuntimeError("chunk.connection was asked for after its row had ended")
+        connection = self.attempt.connect()
+        if self._borrower is None:
+            connection.exec_driver_sql("SAVEPOINT bridge_row")
+            self._borrower = position
+        return connection
+
+    def _take_back(self, error: BaseException | None) -> BaseException | None:
+        connection, self._borrower = self.attempt.connect(), None
+        if error is None:
+            try:
+                connection.exec_driver_sql("RELEASE SAVEPOINT bridge_row")
+                return None
+            except sa.exc.DBAPIError as refusal:  # PostgreSQL's, after an error that the row has caught
+                error = refusal
+        connection.exec_driver_sql("ROLLBACK TO SAVEPOINT bridge_row")
+        connection.exec_driver_sql("RELEASE SAVEPOINT bridge_row")
+        return error
+
+
+async def _await_call(arguments: tuple[Any, ...]) -> Any:
+    return await functions.begin_call(*arguments)
+
+
+def _call_in_thread(arguments: tuple[Any, ...]) -> Any:
+    with django_project.old_connections_closed():  # Django keeps one for each thread
+        return functions.call(*arguments)

@@ -1,1 +1,0 @@
-"""Rows into a SQL table."""

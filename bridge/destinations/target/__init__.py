@@ -1,1 +1,0 @@
-"""A table or a handler in a SQL database that is not the ledger's."""

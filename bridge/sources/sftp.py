@@ -1,0 +1,162 @@
+"""SFTP, to hosts whose keys are known. fsspec's own file system accepts any host key."""
+
+import contextlib
+import logging
+import shlex
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+import paramiko
+from fsspec.implementations.sftp import SFTPFileSystem
+from fsspec.spec import AbstractBufferedFile
+from paramiko.hostkeys import HostKeyEntry, InvalidHostKey
+
+from bridge.core.errors import UsageError
+
+_OWN_HOSTS = "~/.ssh/known_hosts"
+_SYSTEM_HOSTS = "/etc/ssh/ssh_known_hosts"
+_CONNECT_SECONDS = 15
+_SILENCE_SECONDS = 60
+
+# Its thread logs a traceback for each failure that it also raises.
+logging.getLogger("paramiko.transport").setLevel(logging.CRITICAL)
+
+
+def open_sftp(url: str, storage_options: Mapping[str, Any]) -> tuple["SftpFileSystem", str]:
+    """`storage_options` are those of paramiko's `connect`, and `known_hosts`."""
+    scheme, _, rest = url.partition("://")
+    server, _, path = rest.partition("/")  # a file's name may hold #
+    address = urlsplit(f"{scheme}://{server}")
+    given = {"port": address.port, "username": address.username, "password": address.password}
+    options = _from_ssh_config(address.hostname or "")
+    options |= {name: unquote(str(value)) for name, value in given.items() if value}
+    options |= storage_options
+    options["port"] = int(options.get("port", 22))
+    return SftpFileSystem(**options), f"/{path}"
+
+
+def _from_ssh_config(host: str) -> dict[str, Any]:
+    path = Path("~/.ssh/config").expanduser()
+    if not path.exists():
+        return {"host": host}
+    found = paramiko.SSHConfig.from_path(str(path)).lookup(host)
+    options = {
+        "host": found["hostname"],
+        "port": found.get("port"),
+        "username": found.get("user"),
+        "key_filename": [file for file in found.get("identityfile", ()) if Path(file).exists()],
+        "known_hosts": found.get("userknownhostsfile", "").partition(" ")[0],
+    }
+    return {name: value for name, value in options.items() if value}
+
+
+class SftpFileSystem(SFTPFileSystem):  # type: ignore[misc]
+    """fsspec keeps one for each thread and login, so it connects again when its connection has gone."""
+
+    client: paramiko.SSHClient | None = None
+
+    @property
+    def ftp(self) -> paramiko.SFTPClient:
+        transport = self.client and self.client.get_transport()
+        if not (transport and transport.is_active()):
+            self._connect()
+        return self._ftp
+
+    def disconnect(self) -> None:
+        if self.client is not None:
+            self.client.close()
+
+    def mv(self, old: str, new: str) -> None:
+        self.ftp.rename(old, new)  # unlike fsspec's, every server has it, and it never overwrites
+
+    def rm_file(self, path: str) -> None:
+        self.ftp.remove(path)
+
+    @classmethod
+    def _strip_protocol(cls, path: str) -> str:
+        return path
+
+    def _open(self, path: str, mode: str = "rb", **_: Any) -> Any:
+        if mode == "rb":
+            return _Download(self, path)
+        return self.ftp.open(path, mode)
+
+    def _connect(self) -> None:
+        self.disconnect()
+        options = {"timeout": _CONNECT_SECONDS, **self.ssh_kwargs}
+        known_hosts = Path(options.pop("known_hosts", _OWN_HOSTS)).expanduser()
+        client = paramiko.SSHClient()
+        for file in (known_hosts, Path(_SYSTEM_HOSTS)):
+            _add_known_hosts(client, file)
+        client.set_missing_host_key_policy(_RefuseUnknownHost(self.host, options["port"], known_hosts))
+        try:
+            self._log_in(client, options, known_hosts)
+        except BaseException:
+            client.close()
+            raise
+        self.client = client
+
+    def _log_in(self, client: paramiko.SSHClient, options: dict[str, Any], known_hosts: Path) -> None:
+        try:
+            client.connect(self.host, **options)
+        except paramiko.BadHostKeyException as error:
+            name = self.host if options["port"] == 22 else f"[{self.host}]:{options['port']}"
+            remove = shlex.join(["ssh-keygen", "-f", str(known_hosts), "-R", name])
+            raise UsageError(
+                f"the host key of {self.host} has changed, so someone may be posing as it; if its owner "
+                f"confirms the fingerprint {error.key.fingerprint}, run `{remove}` and add the host again"
+            ) from None
+        self._ftp = client.open_sftp()
+        self._ftp.sock.settimeout(_SILENCE_SECONDS)
+
+
+class _RefuseUnknownHost(paramiko.MissingHostKeyPolicy):  # type: ignore[misc]
+    def __init__(self, host: str, port: int, known_hosts: Path) -> None:
+        scan = shlex.join(["ssh-keyscan", "-p", str(port), host])
+        self._command = f"{scan} >> {shlex.quote(str(known_hosts))}"
+        if not known_hosts.parent.exists():
+            self._command = f"mkdir -p {shlex.quote(str(known_hosts.parent))} && {self._command}"
+
+    def missing_host_key(self, client: paramiko.SSHClient, hostname: str, key: paramiko.PKey) -> None:
+        raise UsageError(
+            f"the SFTP host {hostname} is not in known_hosts; have its owner confirm the fingerprint "
+            f"{key.fingerprint}, then add it with `{self._command}`"
+        )
+
+
+def _add_known_hosts(client: paramiko.SSHClient, file: Path) -> None:
+    """Line by line, since paramiko's reader gives up at one that it does not know, as @cert-authority."""
+    if not file.exists():
+        return
+    for line in file.read_text(errors="replace").splitlines():
+        if line.lstrip().startswith(("#", "@")):
+            continue
+        with contextlib.suppress(InvalidHostKey, paramiko.SSHException, ValueError):
+            entry = HostKeyEntry.from_line(line.strip())
+            for name in entry.hostnames if entry else ():
+                client.get_host_keys().add(name, entry.key.get_name(), entry.key)
+
+
+class _Download(AbstractBufferedFile):  # type: ignore[misc]
+    """Asks for a block's packets all at once. Waiting for each would cost a round trip for every 32 KB."""
+
+    def __init__(self, files: SftpFileSystem, path: str) -> None:
+        self._file = None
+        self._file = files.ftp.open(path, "rb")
+        self._status = self._file.stat()
+        super().__init__(files, path, size=self._status.st_size)
+
+    def _fetch_range(self, start: int, end: int) -> bytes:
+        assert self._file is not None
+        data = b"".join(self._file.readv([(start, min(end, self.size) - start)]))
+        now = self._file.stat()
+        if (now.st_size, now.st_mtime) != (self._status.st_size, self._status.st_mtime):
+            raise OSError("it changed while it was read; import it once it is complete")
+        return data
+
+    def close(self) -> None:
+        if self._file is not None:
+            self._file.close()
+        super().close()

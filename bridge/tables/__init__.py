@@ -1,0 +1,1 @@
+"""Columns: matching, typing, converting and drift. Nothing here knows a mode or a commit."""

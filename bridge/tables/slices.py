@@ -1,0 +1,78 @@
+"""The slice of a table that a replace swaps: the rows that have one value in each of some columns."""
+
+import datetime as dt
+import re
+from collections.abc import Callable, Mapping
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec import structs
+
+from bridge.core.errors import UsageError
+from bridge.tables import names
+from bridge.tables.cells.base import Reading, positions, shown
+from bridge.tables.cells.converters import converter
+from bridge.tables.columns import Column, Table
+from bridge.tables.fitting import listed
+from bridge.tables.options import ColumnOptions
+
+
+def _moment(text: str) -> str:
+    moment = dt.datetime.fromisoformat(text)
+    return str(moment.astimezone(dt.UTC) if moment.tzinfo else moment)
+
+
+_ONE_SPELLING: dict[str, Callable[[str], str]] = {
+    "integer": lambda text: str(int(text)),
+    "decimal": lambda text: re.sub(r"(\.\d*[1-9])0+$|\.0*$", r"\1", f"{Decimal(text):f}"),
+    "time": lambda text: str(dt.time.fromisoformat(text)),
+    "timestamp": _moment,
+}
+
+
+def resolve(table: Table, options: ColumnOptions) -> dict[str, str]:
+    """`where` under the table's names, with each value as the database must get it."""
+    columns = {column.name: column for column in table.data_columns}
+    where, formats = {}, options.formats or {}
+    for name, text in (options.where or {}).items():
+        column = columns.get(names.find(name, columns) or "")
+        if column is None:
+            raise UsageError(f"where names {name!r}, and the table {table.name!r} has {listed(columns)}")
+        if column.family in ("float", "json", "binary", "array"):
+            raise UsageError(f"where cannot go by the {column.sql} column {column.name!r}")
+        reading = Reading(
+            options.decimal if "," in text else ".", options.date_order, timezone=options.timezone
+        )
+        cells, problems = converter(column, reading).convert(pa.array([text]))
+        if problems and (formatted := names.find(column.name, formats)):
+            reading = structs.replace(reading, format=formats[formatted])
+            cells, problems = converter(column, reading).convert(pa.array([text]))
+        if problems or cells.null_count:
+            raise UsageError(f"where does not fit column {column.name!r}: {problems.get(0, 'it is empty')}")
+        where[column.name] = cells[0].as_py()
+    return where
+
+
+def comparable(table: Table, where: Mapping[str, str]) -> dict[str, str]:
+    """Equal for all ways to write one slice."""
+    return {names.loose(c.name): _spelled(c, where[c.name]) for c in table.columns if c.name in where}
+
+
+def strays(column: Column, value: str, cells: pa.Array, absent: list[int]) -> dict[int, str]:
+    """What is wrong at each position whose converted cell is not `value`, nor `absent` from its row."""
+    wanted = _spelled(column, value)
+    same = [text for text in cells.unique().drop_null().to_pylist() if _spelled(column, text) == wanted]
+    others = pc.invert(pc.is_in(cells, pa.array(same, pa.string())))
+    found = {
+        position: f"{'an empty cell' if text is None else shown(text)} is outside the slice {shown(value)}"
+        for position, text in zip(positions(others), cells.filter(others).to_pylist(), strict=True)
+    }
+    return {position: found[position] for position in found.keys() - absent}
+
+
+def _spelled(column: Column, text: str) -> str:
+    try:
+        return _ONE_SPELLING.get(column.family, str)(text)
+    except (ValueError, ArithmeticError):  # such as infinity
+        return text

@@ -1,0 +1,242 @@
+"""COPY, and INSERT where COPY cannot do the job."""
+
+import contextlib
+import functools
+import zlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import sqlalchemy as sa
+
+from bridge.tables.batch import Batch
+from bridge.tables.cells.base import shown
+from bridge.tables.columns import Column
+from bridge.warehouses.postgresql import probes
+from bridge.warehouses.postgresql.catalog import holds_money
+from bridge.warehouses.postgresql.copy import copy_binary, copy_text, failed_row
+from bridge.warehouses.postgresql.guard import TREE
+from bridge.warehouses.sql.writer import Selection, Writer, sift
+
+# Bad data, a broken constraint, a key twice in one upsert, a trigger's RAISE, a value too big to index.
+_KEY_TWICE = "21000"
+_ROW_FAULTS = ("22", "23", _KEY_TWICE, "P0001", "54000")
+_HELD_UP = ("55P03", "40P01")  # a lock's timeout, a deadlock
+_PATIENCE = "50ms"
+_MOST_TURNS = 5
+_MOST_OPEN_SAVEPOINTS = 32
+_LOCK_SPACE = int.from_bytes(b"brdg")
+_MOST_ROWS_SORTED = 50_000
+_TYPES = "SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = %s::regclass;"
+
+
+class PostgreSQLWriter(Writer):
+    _has_turn = False
+    _suspect: int | None = None  # the row at which the last attempt failed, if the server said so
+    _types: dict[str, str] | None = None
+
+    def start_over(self) -> None:
+        super().start_over()
+        self._savepoints = 0
+
+    @contextlib.contextmanager
+    def alone(self) -> Iterator[None]:
+        self.run(f"SELECT pg_advisory_xact_lock({_LOCK_SPACE}, {zlib.crc32(self.target.encode()) >> 1})")
+        self._has_turn = True
+        yield
+
+    def write(self, batches: list[Batch]) -> dict[int, str]:
+        """Chunks that share keys can deadlock, which the server takes a second to notice.
+
+        So a chunk that has to wait soon gives up all that it holds, and starts again in turn.
+        """
+        if self._has_turn or not self.table.has_unique_index:
+            return super().write(batches)
+        self.run(f"SAVEPOINT bridge_chunk; SET LOCAL lock_timeout = '{_PATIENCE}'")
+        turns, counts = 0, (self.not_kept, self.inserted, self.updated)
+        while True:
+            try:
+                with self.alone() if turns else contextlib.nullcontext():
+                    reasons = super().write(batches)
+            except sa.exc.DBAPIError as error:
+                if getattr(error.orig, "sqlstate", None) not in _HELD_UP or turns == _MOST_TURNS:
+                    raise
+                self.run("ROLLBACK TO bridge_chunk")
+                turns, self._savepoints = turns + 1, 0
+                self.not_kept, self.inserted, self.updated = counts
+            else:
+                self.run("SET LOCAL lock_timeout TO DEFAULT")
+                return reasons
+
+    def insert(self, batch: Batch) -> dict[int, str]:
+        if self._attempt(batch) is None:
+            return {}
+        reasons: dict[int, str] = {}
+        # A key's second row is a duplicate only if its first gets in, so it waits for a second round.
+        for is_last_round in (False, True):
+            refused, waiting = self._probe(batch)
+            waiting = set() if is_last_round else waiting
+            reasons |= refused | self._sift(batch.without({*refused, *waiting}))
+            if not waiting:
+                break
+            batch = batch.only(waiting)
+        return reasons
+
+    def _sift(self, batch: Batch) -> dict[int, str]:
+        def attempt(start: int, stop: int) -> str | None:
+            return self._attempt(batch.slice(start, stop - start))
+
+        found = sift(len(batch), attempt, lambda: self._suspect)
+        return {batch.positions[index].as_py(): reason for index, reason in found.items()}
+
+    def _attempt(self, batch: Batch) -> str | None:
+        batch = batch.last_of_each(self.plan.key) if self.plan.key else batch
+        if (error := self._refusal(lambda cursor: self._send(cursor, batch))) is None:
+            return None
+        self._suspect = failed_row(error.diag.context)
+        detail = error.diag.message_detail
+        is_helpful = detail and error.sqlstate not in ("23502", "23514")  # those repeat the row
+        return f"{error.diag.message_primary}: {detail}" if is_helpful else str(error.diag.message_primary)
+
+    def _refusal(self, send: Callable[[Any], int]) -> Any:
+        """The error for which the database took none of the rows, if any. `send` says how many it sent."""
+        try:
+            with self._savepoint() as cursor:
+                self._send_and_count(cursor, send)
+        except self.driver.Error as error:
+            if not (error.sqlstate or "").startswith(_ROW_FAULTS):
+                raise
+            return error.with_traceback(None)
+        return None
+
+    def insert_selected(self, selection: Selection) -> bool:
+        cells = {column.name: self.sql.as_cell(name, column) for name, column in selection.columns.items()}
+        if not self._has_types_of(list(selection.columns.values())):
+            return False  # an assignment could round what COPY would refuse
+        listed, rows, line = ", ".join(cells.values()), selection.rows, selection.line
+        # Workers wrote the rows nearly in order. Sorting many costs as much as inserting them.
+        shows_order = self.table.rewrites_rows or any(
+            column.numbered and column.name not in cells for column in self.table.columns
+        )
+        order = f" ORDER BY {line}" if shows_order or selection.count <= _MOST_ROWS_SORTED else ""
+
+        def insert(rows: str, count: int, cursor: Any) -> int:
+            head = self.sql.insert_head(list(selection.columns.values()))
+            cursor.execute(f"{head} SELECT {listed} FROM {rows}{order}{self.on_conflict()}", prepare=False)
+            return count
+
+        error = self._refusal(functools.partial(insert, rows, selection.count))
+        if error is not None and error.sqlstate == _KEY_TWICE and self.plan.key:
+            keys = {name: c for name, c in selection.columns.items() if c.name in self.plan.key}
+            key = ", ".join(self.sql.as_key(name, column) for name, column in keys.items())
+            last = f"(SELECT DISTINCT ON ({key}) * FROM {rows} ORDER BY {key}, {line} DESC) last"
+            error = self._refusal(functools.partial(insert, last, self.count(last)))
+        return error is None
+
+    @contextlib.contextmanager
+    def _savepoint(self) -> Iterator[Any]:
+        from psycopg import RawCursor  # an optional extra; this cursor leaves a % alone
+
+        # Releasing one hands its rows' waiters to the whole transaction, which a rollback then cannot
+        # free. So the first few stay open; each holds a lock, which is why not all do.
+        first = "" if self._savepoints else "SET CONSTRAINTS ALL IMMEDIATE;"
+        types = self._types_query() if self.table.columns and self._types is None else ""  # saves a trip
+        release = "RELEASE bridge_rows;" if self._savepoints >= _MOST_OPEN_SAVEPOINTS else ""
+        self._savepoints += 1
+        with RawCursor(self.driver) as cursor:
+            cursor.execute(f"{types}{first}{release} SAVEPOINT bridge_rows", prepare=False)
+            if types:
+                self._types = dict(cursor.fetchall())
+            try:
+                yield cursor
+            except self.driver.Error:
+                if not self.driver.closed:
+                    cursor.execute("ROLLBACK TO bridge_rows", prepare=False)
+                raise
+
+    def _send_and_count(self, cursor: Any, send: Callable[[Any], int]) -> None:
+        """A statement's own count tells no insert from an update, and lacks rows that a trigger routed."""
+        if not (self.plan.key or self.table.rewrites_rows):
+            self.tally(send(cursor), cursor.rowcount, 0)
+            return
+        before = self._rows_inserted()
+        sent = send(cursor)
+        inserted = min(self._rows_inserted() - before, sent)
+        if self.plan.key:
+            self.tally(sent, inserted, max(cursor.rowcount - inserted, 0))
+        else:
+            self.tally(sent, max(inserted, cursor.rowcount), 0)
+
+    def _rows_inserted(self) -> int:
+        """So far in this transaction, to the table or, as by a trigger, to one that inherits from it."""
+        query = f"{TREE} SELECT sum(pg_stat_get_xact_tuples_inserted(oid)) FROM tree"
+        return int(self.ask(query, self.target)[0][0])
+
+    def _send(self, cursor: Any, batch: Batch) -> int:
+        names = self.quote_all(column.name for column in batch.columns)
+        if not batch.columns:
+            cursor.execute(f"INSERT INTO {self.target} SELECT FROM generate_series(1, {len(batch)})")
+        elif self.plan.key or not self.table.takes_copy:
+            rows, arrays = probes.as_relation(
+                self, batch, {column.name: column.cast for column in batch.columns}
+            )
+            insert = f"{self.sql.insert_head(batch.columns)} SELECT {names} FROM ({rows}) r"
+            cursor.execute(insert + self.on_conflict(), arrays, prepare=False)
+        else:
+            binary = copy_binary(batch) if self._has_types_of(batch.columns) else None
+            with cursor.copy(
+                f"COPY {self.target} ({names}) FROM STDIN{' (FORMAT binary)' * bool(binary)}"
+            ) as copy:
+                for piece in binary or [copy_text(batch.data).to_pybytes()]:
+                    copy.write(piece)
+        return len(batch)
+
+    def _has_types_of(self, columns: list[Column]) -> bool:
+        """Someone may have altered the table since it was planned for. The guard keeps them off by now."""
+        if not self.table.columns:
+            return True
+        if self._types is None:
+            self._types = dict(self.driver.execute(self._types_query()).fetchall())
+        return all(self._types.get(column.name) == column.sql for column in columns)
+
+    def _types_query(self) -> str:
+        from psycopg.sql import quote
+
+        return _TYPES % quote(self.target, self.driver)
+
+    @functools.cached_property
+    def _probes(self) -> list[probes.Probe]:
+        if self.table.rewrites_rows or not self.table.columns:
+            return []
+        unique = [] if self.plan.key else probes.unique_probes(self, self.target)
+        return probes.constraint_probes(self, self.target) + unique
+
+    def _probe(self, batch: Batch) -> tuple[dict[int, str], set[int]]:
+        """The rows that are sure to be refused, and those that repeat an earlier row's key."""
+        types = {column.name: column.cast if holds_money(column) else column.sql for column in batch.columns}
+        refused: dict[int, str] = {}
+        waiting = set()
+        for probe in self._probes:
+            if not probe.columns or not all(name in types for name in probe.columns):
+                continue
+            rows, arrays = probes.as_relation(self, batch, {name: types[name] for name in probe.columns})
+            try:
+                with self._savepoint() as cursor:
+                    query = f"WITH bridge_rows AS MATERIALIZED ({rows}) {probe.query}"
+                    found = cursor.execute(query, arrays, prepare=False).fetchall()
+            except (self.driver.DataError, self.driver.IntegrityError, self.driver.ProgrammingError):
+                continue  # a probe only saves time; sifting finds the same rows
+            for number, is_sure in found:
+                position = batch.positions[number - 1].as_py()
+                if is_sure:
+                    refused.setdefault(
+                        position, f"{_cells(batch, number - 1, probe.columns)} {probe.complaint}"
+                    )
+                else:
+                    waiting.add(position)
+        return refused, waiting - set(refused)
+
+
+def _cells(batch: Batch, index: int, names: list[str]) -> str:
+    cells = (batch.data.column(name)[index].as_py() for name in names)
+    values = ", ".join("NULL" if cell is None else shown(cell) for cell in cells)
+    return f"column{'s' if len(names) > 1 else ''} {', '.join(map(repr, names))}: {values}"

@@ -1,0 +1,114 @@
+"""The home page, which lists the feeds, and a feed's page with its calendar and buttons."""
+
+from dataclasses import dataclass
+from datetime import date
+from typing import Annotated
+
+from fastapi import APIRouter, HTTPException, Query, Response
+
+from bridge.core.errors import UsageError
+from bridge.feeds import state
+from bridge.feeds.state import FeedState
+from bridge.ledger import listings
+from bridge.web import calendar
+from bridge.web.pages import Posted, in_thread, redirect, render
+from bridge.web.records import Record
+from bridge.web.tables import TableView
+from bridge.web.visitor import Right, Visitor, VisitorDep
+
+router = APIRouter()
+
+Until = Annotated[date | None, Query(ge=date(1900, 1, 1), le=date(2999, 1, 1))]
+
+_MOST_TABLES = 100
+_IMPORTS_OF_A_TABLE = 20
+_NEEDING_ATTENTION = ("broken", "skipped", "waiting", "loading", "given_up")
+_MOST_FILES = 100
+
+
+@dataclass(frozen=True)
+class _Feed:
+    state: FeedState
+    latest: Record | None  # its rights are the feed's
+
+
+@router.get("/")
+@router.get("/feeds")
+@in_thread
+def list_feeds(visitor: VisitorDep) -> Response:
+    ledger = visitor.ledger
+    feeds = [_with_latest(visitor, each) for each in state.feed_states(ledger)]
+    fed = {feed.latest.row.table_name for feed in feeds if feed.latest}
+    others = [(name, group) for name, group in listings.table_names(ledger).items() if not fed & set(group)]
+    tables = {name: TableView(visitor, group, _IMPORTS_OF_A_TABLE) for name, group in others[:_MOST_TABLES]}
+    return render(
+        visitor.request,
+        "feeds.html",
+        feeds=[feed for feed in feeds if not visitor.lacks(Right.SEE, feed.latest)],
+        tables={name: table for name, table in sorted(tables.items()) if table.records},
+        has_more_tables=len(others) > _MOST_TABLES,
+    )
+
+
+@router.get("/feeds/{name}")
+@in_thread
+def show_feed(visitor: VisitorDep, name: str, until: Until = None) -> Response:
+    return _feed_page(visitor, _find(visitor, name), until)
+
+
+@router.post("/feeds/{name}")
+@in_thread
+def change_feed(visitor: VisitorDep, name: str, posted: Posted) -> Response:
+    feed = _find(visitor, name)
+    visitor.require(Right.CHANGE, feed.latest)
+    do, file = posted.get("do", ""), posted.get("file", "")
+    actions = {"try_again": state.try_again, "give_up": state.give_up}
+    if do not in actions:
+        raise HTTPException(400, "Post do=try_again or do=give_up, with a file.")
+    try:
+        actions[do](visitor.ledger, name, file)
+    except UsageError as error:
+        return _feed_page(visitor, feed, None, refusal=str(error))
+    visitor.audit(f"{do}_file", feed.latest, feed=name, file=file)
+    return redirect(visitor.request, "feeds", name)
+
+
+def _with_latest(visitor: Visitor, feed: FeedState) -> _Feed:
+    rows = listings.newest(visitor.ledger, 1, listings.Filter(feed=feed.name))
+    return _Feed(feed, Record(rows[0]) if rows else None)
+
+
+def _find(visitor: Visitor, name: str) -> _Feed:
+    absent = HTTPException(404, f"There is no feed {name} that you may see.")
+    try:
+        feed = _with_latest(visitor, state.feed_state(visitor.ledger, name))
+    except state.UnknownFeed:
+        raise absent from None
+    if visitor.lacks(Right.SEE, feed.latest):
+        raise absent
+    return feed
+
+
+def _feed_page(visitor: Visitor, feed: _Feed, until: date | None, refusal: str | None = None) -> Response:
+    files = state.feed_files(visitor.ledger, feed.state.name)
+    days = calendar.Calendar(visitor.ledger, feed.state, files, visitor.may_see)
+    until = until or days.today
+    unloaded = [file for file in files if file.state in _NEEDING_ATTENTION]
+    unloaded.sort(key=lambda file: _NEEDING_ATTENTION.index(file.state))
+    return render(
+        visitor.request,
+        "feed.html",
+        409 if refusal else 200,
+        feed=feed.state,
+        refusal=refusal,
+        calendar=days,
+        weeks=days.weeks(until),
+        earlier=until - calendar.SHOWN,
+        later=until + calendar.SHOWN,
+        files=unloaded[:_MOST_FILES],
+        file_count=len(unloaded),
+        can_try_again=state.CAN_TRY_AGAIN,
+        can_give_up=state.CAN_GIVE_UP,
+        to_change=visitor.lacks(Right.CHANGE, feed.latest),
+        to_read_rows=visitor.lacks(Right.READ_ROWS, feed.latest),
+    )

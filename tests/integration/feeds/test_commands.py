@@ -1,0 +1,59 @@
+"""The commands, as a user with a settings file types them."""
+
+import json
+import os
+import shlex
+import subprocess
+from pathlib import Path
+
+from tests.feeds import deliver, poll, write_settings
+from tests.sites import FANOUT
+
+
+def fanout(line, expect=0):
+    ended = subprocess.run([*FANOUT, *shlex.split(line)], env=os.environ, capture_output=True, text=True)
+    assert ended.returncode == expect, ended.stdout + ended.stderr
+    return json.loads(ended.stdout) if "--json" in line else ended.stdout + ended.stderr
+
+
+def test_every_command_finds_the_ledger_and_the_advice_works():
+    Path("etc").mkdir()
+    keys = {"source": "../in", "files": "day {n}.csv", "table": "t", "mode": "replace", "due": "0 0 1 1 *"}
+    write_settings({"database_url": "sqlite:///own.sqlite"}, "etc/feeds.yaml", f=keys)
+    deliver("in/day 1.csv", 'n\n"1')
+    deliver("in/day 2.csv", "n\n2\n")
+    assert 'fanout_feed_overdue{feed="f"} 1.0' in fanout("metrics --config etc/feeds.yaml")
+    said = fanout("poll --config etc/feeds.yaml", expect=1)
+    [feed] = fanout("status --feeds --config etc/feeds.yaml --json")
+    assert (feed["overdue"], [file["state"] for file in feed["files"]]) == (True, ["broken", "waiting"])
+
+    [loaded] = fanout(said.split("`")[-2].removeprefix("fanout") + " --json")
+    assert (loaded["file"], loaded["outcome"], loaded["rows_done"]) == ("day 2.csv", "loaded", 1)
+    feeds, imports = fanout("status --config etc/feeds.yaml").split("\n\n")
+    assert "broken" not in feeds
+    assert loaded["import_id"] in imports
+    assert not Path("bridge.sqlite").exists()
+
+
+def test_preview_prints_a_feed_that_loads_and_takes_a_feeds_settings():
+    deliver("in/orders_20260105.csv", "id;v\n1;a\n")
+    printed = fanout("preview in/orders_20260105.csv --table orders --set day={day} --as-feed")
+    assert "files: orders_{day:%Y%m%d}.csv" in printed
+    Path("fanout.yaml").write_text(printed)
+    assert poll() == {"orders_20260105.csv": "loaded"}
+    assert fanout("preview in/orders_20260105.csv --feed orders --json")["already_loaded"]
+    deliver("other.csv", "id;v\n2;b\n")
+    assert "give constants yourself" in fanout("run other.csv --feed orders", expect=2)
+    assert fanout("run other.csv --feed orders --set day=2026-01-06 --json")["rows_done"] == 1
+
+
+def test_a_prune_takes_the_cell_out_of_a_broken_files_reason(shop):
+    shop.sql("CREATE TABLE t (n integer)")
+    Path("in").mkdir()
+    Path("in/a.csv").write_text("n\nann@example.com\n")
+    Path("fanout.yaml").write_text("feeds: {a: {source: in, files: a.csv, settle: 0, table: t}}")
+    shop.fanout("poll", expect=1)
+    [(import_id, reason)] = shop.sql("SELECT import_id, reason FROM bridge_feed_files")
+    assert "ann@" in reason
+    shop.fanout("prune", import_id)
+    assert shop.sql("SELECT state, reason FROM bridge_feed_files") == [("broken", "its reason was pruned")]

@@ -1,0 +1,123 @@
+"""What becomes of single rows, through `bridge.testing`."""
+
+import asyncio
+import threading
+from collections import Counter
+
+import pytest
+
+from bridge import PermanentError, RetryLater
+from bridge.core import event_loop
+from bridge.testing import run_handler
+
+
+def test_a_row_is_retried_alone_with_the_same_key_and_a_fresh_copy():
+    calls, keys = Counter(), set()
+
+    def send(row, chunk):
+        n = row.pop("n")
+        calls[n] += 1
+        keys.add(chunk.key)
+        if n == 1 or (n == 2 and calls[n] < 3):
+            raise OSError("no answer")
+        if n == 3:
+            raise PermanentError("no such list")
+        if n == 4:
+            chunk.reject(row, "no address")
+        if n == 5 and calls[n] < 5:
+            raise RetryLater(30)
+        return n
+
+    handled = run_handler(send, [{"n": n} for n in range(7)], 4, each_row=True)
+    assert ([calls[n] for n in range(7)], len(keys), handled.delays) == ([1, 3, 3, 1, 1, 5, 1], 7, [30] * 4)
+    assert [(each.line, each.result) for each in handled.results] == [(1, 0), (3, 2), (6, 5), (7, 6)]
+    assert [(each.value["n"], each.reason) for each in handled.rejects] == [
+        (1, "OSError: no answer"),
+        (3, "no such list"),
+        (4, "no address"),
+    ]
+
+
+@pytest.mark.parametrize("retries", [0, 2])
+@pytest.mark.parametrize("row_concurrency", [1, 30])
+@pytest.mark.parametrize(
+    ("rows", "bad", "is_outage"),
+    [
+        (200, range(0, 200, 2), False),
+        (200, range(50, 69), False),
+        (200, range(181, 200), False),
+        (1, [0], False),
+        (200, range(50, 70), True),
+        (200, range(200), True),
+        (5, range(5), True),
+    ],
+)
+def test_only_a_run_of_failures_fails_the_chunk(rows, bad, is_outage, row_concurrency, retries):
+    def send(n):
+        if n in bad:
+            raise OSError("no answer")
+
+    def run():
+        return run_handler(send, range(rows), each_row=True, row_concurrency=row_concurrency, retries=retries)
+
+    if is_outage:
+        with pytest.raises(PermanentError, match=r"one after another.*OSError: no answer"):
+            run()
+    else:
+        assert [each.value for each in run().rejects] == list(bad)
+
+
+def test_so_many_rows_run_at_once_in_threads_or_as_tasks():
+    threads, tasks = threading.Barrier(5), asyncio.Barrier(5)
+    running, seen = set(), []
+
+    def in_thread(n):
+        threads.wait(60)
+
+    async def as_task(n):
+        running.add(n)
+        seen.append(len(running))
+        await asyncio.wait_for(tasks.wait(), 60)
+        running.remove(n)
+
+    for function in (in_thread, as_task):
+        assert run_handler(function, range(20), each_row=True, row_concurrency=5, retries=0).rows_done == 20
+    assert max(seen) == 5
+
+
+def test_all_chunks_and_threads_share_one_event_loop():
+    async def loop_of(rows):
+        return asyncio.get_running_loop()
+
+    loops = run_handler(loop_of, range(2), 1).results
+    thread = threading.Thread(target=lambda: loops.extend(run_handler(loop_of, [1]).results))
+    thread.start()
+    thread.join()
+    assert loops == [loops[0]] * 3
+
+
+def test_a_wait_in_any_task_lets_the_others_run():
+    order = []
+
+    async def wait():
+        event_loop.sleep(0.05)
+        order.append("waited")
+
+    async def other():
+        order.append("ran")
+
+    async def handle(rows, chunk):
+        await asyncio.gather(wait(), other(), chunk.throttle("1/s"))
+        await asyncio.to_thread(chunk.throttle, "1/s")
+        chunk.throttle("1/s")
+
+    assert (run_handler(handle, [1]).permits, order) == (3, ["ran", "waited"])
+
+
+def test_the_loop_outlives_a_handler_that_exits():
+    async def leave(rows):
+        raise SystemExit(3)
+
+    for _ in range(2):
+        with pytest.raises(SystemExit):
+            run_handler(leave, [1])
