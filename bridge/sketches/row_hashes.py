@@ -42,6 +42,10 @@ class RowHashes:
 
     def add(self, rows: Rows) -> None:
         """Small batches wait for more, as each costs many calls of Arrow. So end with `flush`."""
+        if len(rows) <= _BLOCK_ROWS and rows.data.nbytes >= _BATCH_BYTES:
+            self.flush()
+            self._add_block(rows)  # as it came, with any columns that its reader has parsed
+            return
         self._waiting.append(rows)
         self._waiting_bytes += rows.data.nbytes
         if self._waiting_bytes >= _BATCH_BYTES:
@@ -80,19 +84,25 @@ class RowHashes:
 
     def sketch(self, rows: range, size: int) -> Sketch:
         sample: dict[int, Sampled] = {}
-        limit, digest = LAST_HASH, 0
+        limit, digest = self._find_limit(rows, size), 0
         for hashes, places in self._blocks(rows):
             digest += _sum(hashes)
-            is_low = pc.less_equal(hashes, pa.scalar(limit, pa.uint64()))
-            # One more than is kept, to learn whether the sample is whole.
-            for row_hash, times, place in _lowest(hashes.filter(is_low), places.filter(is_low), size + 1):
+            is_low = _at_most(hashes, limit)
+            for row_hash, times, place in _distinct(hashes.filter(is_low), places.filter(is_low)):
                 before = sample.get(row_hash, Sampled(0, place))
                 sample[row_hash] = Sampled(before.times + times, before.place)
-            if len(sample) > size:
-                sample = {each: sample[each] for each in sorted(sample)[:size]}
-                limit = max(sample)
         first = self._hashes.read(rows.start, rows.start + 1)[0].as_py()
         return Sketch(len(rows), digest & LAST_HASH, first, limit, dict(sorted(sample.items())))
+
+    def _find_limit(self, rows: range, size: int) -> int:
+        """The greatest of the `size` lowest distinct hashes, or `LAST_HASH` if there are no more than those."""
+        lowest, limit = pa.array([], pa.uint64()), LAST_HASH
+        for hashes, _ in self._blocks(rows):
+            lowest = pa.concat_arrays([lowest, hashes.filter(_at_most(hashes, limit))]).unique()
+            if len(lowest) > size:
+                lowest = lowest.take(pc.partition_nth_indices(lowest, pivot=size - 1)[:size])
+                limit = pc.max(lowest).as_py()
+        return limit
 
     def _digest_before(self, row: int) -> int:
         batch = bisect.bisect_right(self._starts, row) - 1
@@ -131,13 +141,15 @@ class _Numbers:
         return pa.Array.from_buffers(self._type, stop - start, [None, data])
 
 
-def _lowest(hashes: pa.Array, places: pa.Array, count: int) -> Iterator[tuple[int, int, int]]:
-    """The lowest distinct hashes, each with how often it comes and its first place."""
+def _at_most(hashes: pa.Array, limit: int) -> pa.Array:
+    return pc.less_equal(hashes, pa.scalar(limit, pa.uint64()))
+
+
+def _distinct(hashes: pa.Array, places: pa.Array) -> Iterator[tuple[int, int, int]]:
+    """Each hash, with how often it comes and its first place."""
     distinct, times = pc.value_counts(hashes).flatten()
-    order = pc.sort_indices(distinct)[:count]
-    lowest = distinct.take(order)
-    first_places = places.take(pc.index_in(lowest, hashes))
-    return zip(lowest.to_pylist(), times.take(order).to_pylist(), first_places.to_pylist(), strict=True)
+    first_places = places.take(pc.index_in(distinct, hashes))
+    return zip(distinct.to_pylist(), times.to_pylist(), first_places.to_pylist(), strict=True)
 
 
 def _sum(hashes: pa.Array) -> int:
