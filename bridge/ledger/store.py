@@ -8,12 +8,13 @@ from concurrent.futures import ThreadPoolExecutor
 
 import sqlalchemy as sa
 
-from bridge.core.errors import ServiceError, UsageError, missing_extra
+from bridge.core.errors import BridgeError, ServiceError, UsageError, missing_extra
 from bridge.core.redact import describe, redact
 from bridge.core.settings import Settings
 from bridge.database.blobs import numbered_parts
 from bridge.database.engine import LEDGER, Database
 from bridge.ledger.schema import payloads
+from bridge.sources.locations import is_sftp, open_filesystem
 
 _REMOVALS_AT_ONCE = 8
 
@@ -79,16 +80,20 @@ class DatabaseStore(Store):
 
 class FileStore(Store):
     def __init__(self, url: str) -> None:
-        import fsspec
-
         try:
-            self._files, self._root = fsspec.url_to_fs(url, use_listings_cache=False)
+            self._files, self._root = open_filesystem(url, {"use_listings_cache": False})
+        except BridgeError:
+            raise
         except ImportError as error:
+            if is_sftp(url):
+                raise missing_extra("a store on SFTP", "sftp") from None
             if url.startswith("s3"):
                 raise missing_extra("a store on S3", "s3") from None
             raise UsageError(f"store_url {redact(url)}: {describe(error)}") from None
         except ValueError as error:
             raise UsageError(f"store_url {redact(url)}: {describe(error)}") from None
+        except Exception as error:  # a file system may connect at once
+            raise ServiceError(f"the store {redact(url)} failed: {describe(error)}") from error
         self._is_local = "file" in self._files.protocol
         if "memory" in self._files.protocol:
             raise UsageError("store_url must be a folder or a bucket: workers cannot share memory://")
@@ -96,10 +101,11 @@ class FileStore(Store):
 
     def put(self, connection: sa.Connection | None, import_id: str, chunks: Mapping[int, bytes]) -> None:
         with self._translated_errors():
+            if not self._files.async_impl:  # a bucket has no folders
+                self._files.makedirs(f"{self._root}/{import_id}", exist_ok=True)
             if not self._is_local:
                 self._files.pipe({self._path(import_id, number): data for number, data in chunks.items()})
                 return
-            self._files.makedirs(f"{self._root}/{import_id}", exist_ok=True)
             for number, data in chunks.items():
                 with self._files.open(self._path(import_id, number), "wb") as file:
                     file.write(data)
@@ -114,10 +120,13 @@ class FileStore(Store):
         with self._translated_errors(), contextlib.suppress(FileNotFoundError):
             # Listed and removed one by one: `rm` would read brackets in the folder's name as a pattern.
             paths = self._files.ls(f"{self._root}/{import_id}", detail=False)
-            with ThreadPoolExecutor(_REMOVALS_AT_ONCE) as pool:
-                list(pool.map(self._remove, paths))
-            if self._is_local:
-                self._files.rmdir(f"{self._root}/{import_id}")
+            if self._files.async_impl:
+                with ThreadPoolExecutor(_REMOVALS_AT_ONCE) as pool:
+                    list(pool.map(self._remove, paths))
+                return
+            for path in paths:
+                self._remove(path)
+            self._files.rmdir(f"{self._root}/{import_id}")
 
     def _remove(self, path: str) -> None:
         with contextlib.suppress(FileNotFoundError):

@@ -70,17 +70,30 @@ def is_sftp(url: str) -> bool:
 
 
 def open_filesystem(url: str, storage_options: Mapping[str, Any]) -> tuple[Any, str]:
-    """An fsspec file system, and the path within it."""
+    """An fsspec file system, and the path within it. Every URL goes through here, for SFTP's host keys."""
     import fsspec
 
     if is_sftp(url):
         from bridge.sources.sftp import open_sftp
 
         return open_sftp(url, storage_options)
-    if any(map(is_sftp, url.split("::"))):
-        raise UsageError("an sftp:// URL cannot follow `::`, where its host key would not be checked")
-    found: tuple[Any, str] = fsspec.core.url_to_fs(url, **storage_options)
+    if _wraps_sftp(url, storage_options):
+        raise UsageError(
+            "SFTP cannot lie within another file system, as after `::`: its host key would not be checked"
+        )
+    found: tuple[Any, str] = fsspec.core.url_to_fs(url, **storage_options)  # noqa: TID251
     return found
+
+
+def _wraps_sftp(url: str, storage_options: Mapping[str, Any]) -> bool:
+    if "::" in url and any(is_sftp(f"{link.partition('://')[0]}://") for link in url.split("::")):
+        return True
+    for name, value in storage_options.items():
+        if isinstance(value, Mapping) and _wraps_sftp("", value):
+            return True
+        if (name == "fo" or name.endswith("protocol")) and _wraps_sftp(f"::{value}", {}):
+            return True
+    return False
 
 
 class LocalFile(Location):

@@ -2,7 +2,9 @@
 
 import contextlib
 import logging
+import os
 import shlex
+import threading
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -33,6 +35,10 @@ def open_sftp(url: str, storage_options: Mapping[str, Any]) -> tuple["SftpFileSy
     options = _from_ssh_config(address.hostname or "")
     options |= {name: unquote(str(value)) for name, value in given.items() if value}
     options |= storage_options
+    options.pop("use_listings_cache", None)  # it keeps no listings
+    if "password" in options and "key_filename" not in options:
+        # Each key that is tried counts as a failed login, and a server allows only a few.
+        options = {"allow_agent": False, "look_for_keys": False, **options}
     options["port"] = int(options.get("port", 22))
     return SftpFileSystem(**options), f"/{path}"
 
@@ -53,23 +59,41 @@ def _from_ssh_config(host: str) -> dict[str, Any]:
 
 
 class SftpFileSystem(SFTPFileSystem):  # type: ignore[misc]
-    """fsspec keeps one for each thread and login, so it connects again when its connection has gone."""
+    """fsspec keeps one for each login, so it connects again when its connection has gone."""
 
-    client: paramiko.SSHClient | None = None
+    def __init__(self, host: str, **options: Any) -> None:
+        self._client: paramiko.SSHClient | None = None
+        self._pid = os.getpid()
+        self._connecting = threading.Lock()
+        self._own = threading.local()
+        super().__init__(host, **options)
 
     @property
     def ftp(self) -> paramiko.SFTPClient:
-        transport = self.client and self.client.get_transport()
-        if not (transport and transport.is_active()):
-            self._connect()
-        return self._ftp
+        """Each thread has a channel of its own, since two on one channel take each other's answers."""
+        if self._pid != os.getpid():  # the connection is the parent's
+            self._client, self._pid, self._connecting = None, os.getpid(), threading.Lock()
+        with self._connecting:
+            transport = self._client and self._client.get_transport()
+            if not (transport and transport.is_active()):
+                self._connect()
+            client = self._client
+        assert client is not None
+        if getattr(self._own, "client", None) is not client or self._own.ftp.sock.closed:
+            self._own.ftp = client.open_sftp()
+            self._own.ftp.sock.settimeout(_SILENCE_SECONDS)
+            self._own.client = client
+        return self._own.ftp
 
     def disconnect(self) -> None:
-        if self.client is not None:
-            self.client.close()
+        if self._client is not None:
+            self._client.close()
 
     def mv(self, old: str, new: str) -> None:
         self.ftp.rename(old, new)  # unlike fsspec's, every server has it, and it never overwrites
+
+    def replace(self, old: str, new: str) -> None:
+        self.ftp.posix_rename(old, new)
 
     def rm_file(self, path: str) -> None:
         self.ftp.remove(path)
@@ -96,7 +120,7 @@ class SftpFileSystem(SFTPFileSystem):  # type: ignore[misc]
         except BaseException:
             client.close()
             raise
-        self.client = client
+        self._client = client
 
     def _log_in(self, client: paramiko.SSHClient, options: dict[str, Any], known_hosts: Path) -> None:
         try:
@@ -108,8 +132,15 @@ class SftpFileSystem(SFTPFileSystem):  # type: ignore[misc]
                 f"the host key of {self.host} has changed, so someone may be posing as it; if its owner "
                 f"confirms the fingerprint {error.key.fingerprint}, run `{remove}` and add the host again"
             ) from None
-        self._ftp = client.open_sftp()
-        self._ftp.sock.settimeout(_SILENCE_SECONDS)
+        except paramiko.AuthenticationException:
+            transport = client.get_transport()
+            if not (transport and transport.is_active()):  # it hung up, and gave no answer
+                raise
+            # Not an outage to wait for: a server locks an account after some tries.
+            raise UsageError(
+                f"the SFTP host {self.host} refused the login of {options.get('username', 'this user')}; "
+                "check the user, and the password or key"
+            ) from None
 
 
 class _RefuseUnknownHost(paramiko.MissingHostKeyPolicy):  # type: ignore[misc]

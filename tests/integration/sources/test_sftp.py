@@ -1,5 +1,6 @@
 """Files on a real SFTP server."""
 
+import json
 import subprocess
 from pathlib import Path
 
@@ -10,7 +11,11 @@ from bridge import UsageError
 from bridge.sources.locations import open_filesystem
 from bridge.sources.opening import open_source
 from bridge.sources.options import ReadOptions
+from devstack.process import HOST, free_port, port_is_open
+from devstack.s3 import S3Server
 from tests.feeds import deliver, files_in, poll, write_settings
+from tests.fixtures.catalog import DagFolder
+from tests.fixtures.missing import required
 from tests.sites import numbers_file
 
 
@@ -24,6 +29,30 @@ def count_rows(source, storage_options):
     return sum(map(len, open_source(source, ReadOptions(), storage_options).read()))
 
 
+def name_the_host_vendor(server):
+    deliver(
+        ".ssh/config",
+        f"Host vendor\nHostName {HOST}\nPort {server.port}\nUser {server.user}\n"
+        f"IdentityFile {server.client_key}\n",
+    )
+
+
+class SftpWithPassword(S3Server):
+    """MinIO speaks SFTP too. OpenSSH would take only the password of one of the machine's accounts."""
+
+    def __init__(self, host_key):
+        super().__init__(durable=False)
+        self.secret = "hunter/2@x y#?"
+        self.sftp_port = free_port()
+        self._flags = [f"--sftp=address={HOST}:{self.sftp_port}", f"--sftp=ssh-private-key={host_key}"]
+
+    def command(self):
+        return [*super().command(), *self._flags]
+
+    def is_ready(self):
+        return super().is_ready() and port_is_open(self.sftp_port)
+
+
 def test_an_unknown_host_is_refused_until_the_advice_is_followed(sftp_server):
     url = sftp_server.url(numbers_file(3, "a b#1@2.csv"))
     options = sftp_server.storage_options()
@@ -34,6 +63,58 @@ def test_an_unknown_host_is_refused_until_the_advice_is_followed(sftp_server):
     assert count_rows(url, options) == 3
     with pytest.raises(UsageError, match="host key would not be checked"):
         count_rows(f"simplecache::{url}", options)
+    with pytest.raises(UsageError, match="host key would not be checked"):
+        count_rows("simplecache://a.csv", {"target_protocol": "sftp", "target_options": {"host": HOST}})
+
+
+def test_a_store_needs_a_known_host(sftp_server, local, tmp_path):
+    name_the_host_vendor(sftp_server)
+    options = {"chunk_size": 2, "table": "t", "store_url": f"sftp://vendor{tmp_path}/store"}
+    with pytest.raises(UsageError, match="not in known_hosts"):
+        local.schedule(numbers_file(9), **options)
+    deliver(".ssh/known_hosts", sftp_server.known_hosts.read_text())
+    local.schedule(numbers_file(9), **options).wait()
+    assert (local.numbers("t"), list(Path("store").iterdir())) == (list(range(9)), [])
+
+
+def test_a_catalog_needs_a_known_host(sftp_server, tmp_path):
+    name_the_host_vendor(sftp_server)
+    deliver("list.json", '[{"name": "a"}]')
+    for number in range(9):
+        deliver(f"archive/{number}.csv", f"{number}")
+    login = {"conn_type": "sftp", "host": "vendor", "port": sftp_server.port, "schema": str(tmp_path)}
+    ended = DagFolder(tmp_path).run(
+        "tests.integration.dags.use_sftp",
+        SFTP_URL=f"sftp://vendor{tmp_path}",
+        BRIDGE_CATALOG_URL=f"sftp://vendor{tmp_path}/snapshots",
+        AIRFLOW_CONN_VENDOR=json.dumps(login),
+        KNOWN_HOSTS=str(sftp_server.known_hosts),
+    )
+    assert ended.returncode == 0, ended.stderr
+    results = json.loads(Path("results.json").read_text())
+    assert ["not in known_hosts" in refusal for refusal in results["unknown"]] == [True] * 3
+    assert results["known"] == [[{"name": "a"}], [{"name": "new"}], {"files": 9, "bytes": 9}]
+    assert files_in("copy/today") == files_in("archive")
+
+
+def test_a_feed_logs_in_with_a_password(sftp_server, local, monkeypatch):
+    host_key = sftp_server.folder / "host_key"
+    with required():
+        server = SftpWithPassword(host_key)
+    with server:
+        deliver(".ssh/known_hosts", f"[{HOST}]:{server.sftp_port} {Path(f'{host_key}.pub').read_text()}")
+        bucket = server.create_bucket().removeprefix("s3://")
+        login = {"key": server.key, "secret": server.secret, "endpoint_url": server.endpoint}
+        open_filesystem("s3://", login)[0].pipe(f"{bucket}/out/a.csv", b"n\n1\n")
+        source = f"sftp://{server.key}:${{PASSWORD}}@{HOST}:{server.sftp_port}/{bucket}/out"
+        keys = {"source": source, "archive": "done", "table": "t"}
+        write_settings({"database_url": local.settings["database_url"]}, f=keys)
+        monkeypatch.setenv("PASSWORD", "hunter3")
+        [refused] = bridge.poll()
+        assert refused.reason.startswith(f"the SFTP host {HOST} refused the login of {server.key};")
+        monkeypatch.setenv("PASSWORD", server.secret)
+        assert (poll(), poll()) == ({"a.csv": "loaded"}, {})
+    assert (local.numbers("t"), files_in("done")) == ([1], {"a.csv": "n\n1\n"})
 
 
 def test_a_changed_host_key_is_refused(sftp_server):

@@ -7,6 +7,7 @@ from airflow.sdk.exceptions import AirflowNotFoundException
 
 from bridge.airflow.addresses import address_of
 from bridge.core.errors import UsageError
+from bridge.sources.locations import is_sftp, open_filesystem
 
 _SCHEMES = {"aws": "s3", "google_cloud_platform": "gs"}
 
@@ -42,6 +43,9 @@ def bucket(conn_id: str) -> tuple[Any, str]:
     url = found.extra_dejson.get("bucket_url") or found.host
     if found.conn_type == "fs":
         url = url or found.extra_dejson.get("path")
+    if found.conn_type in ("sftp", "ssh") or is_sftp(str(url)):
+        files, folder = open_filesystem(*address_of(found.extra_dejson.get("bucket_url", ""), conn_id))
+        return files, folder.rstrip("/")
     if not url:
         raise UsageError(f'the Connection {conn_id} needs an extra such as "bucket_url": "s3://my-bucket"')
     if "://" not in url:

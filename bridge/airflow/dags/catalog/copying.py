@@ -6,6 +6,7 @@ File by file, since Airflow's own copy misplaces subfolders between stores, and 
 import contextlib
 import posixpath
 import shutil
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -26,10 +27,13 @@ def copy_folder(source_files: Any, source: str, target_files: Any, target: str) 
         if not f"{path}/".startswith(f"{source}/") or ".." in path.removeprefix(source).split("/"):
             raise SourceError(f"the object {path!r} would not stay in the folder {target}")
 
+    making_folders = threading.Lock()  # on SFTP, the second of two that make one folder fails
+
     def copy(path: str) -> None:
         destination = target + path.removeprefix(source)
-        if "file" in target_files.protocol:  # an object store has no folders, and would make a bucket
-            target_files.makedirs(posixpath.dirname(destination), exist_ok=True)
+        if not target_files.async_impl:  # an object store has no folders, and would make a bucket
+            with making_folders:
+                target_files.makedirs(posixpath.dirname(destination), exist_ok=True)
         block = max(_BLOCK_BYTES, sizes[path] // _MOST_BLOCKS)
         with source_files.open(path, "rb", block_size=block) as reader:
             try:

@@ -7,13 +7,13 @@ from dataclasses import KW_ONLY, dataclass
 from pathlib import PurePath
 from typing import Any, ClassVar
 
-import fsspec
 import yaml
 
 from bridge.airflow.dags.catalog.entries import MAX_BYTES, Entry, checked_entries, require_small
 from bridge.airflow.dags.catalog.source import Listing, Source
 from bridge.core.errors import SourceError
 from bridge.core.redact import describe, redact
+from bridge.sources.locations import open_filesystem
 
 
 @dataclass(repr=False)
@@ -53,7 +53,7 @@ class File(Source):
 
 
 def _download(url: str, place: str) -> bytes:
-    files, path = fsspec.core.url_to_fs(url)
+    files, path = open_filesystem(url, {})
     files.invalidate_cache()
     try:
         with files.open(path, "rb") as file:

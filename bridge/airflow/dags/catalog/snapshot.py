@@ -6,11 +6,10 @@ import uuid
 from datetime import UTC, datetime
 from pathlib import Path
 
-import fsspec
-
 from bridge.airflow.dags.catalog.entries import Entry
 from bridge.core.errors import ServiceError, UsageError
 from bridge.core.redact import describe, redact
+from bridge.sources.locations import is_sftp, open_filesystem
 
 VERSION = 1
 
@@ -29,7 +28,7 @@ class Snapshot:
     def read(self) -> list[Entry] | None:
         """None before the first refresh. Any doubt is an error, since a DAG must not be built in part."""
         try:
-            files, path = fsspec.core.url_to_fs(self._url)
+            files, path = open_filesystem(self._url, {})
             content = files.cat_file(path)
         except FileNotFoundError:
             return None
@@ -51,9 +50,14 @@ class Snapshot:
         now = datetime.now(UTC).isoformat(timespec="seconds")
         content = json.dumps({"version": VERSION, "refreshed_at": now, "entries": entries}, indent=1).encode()
         try:
-            files, path = fsspec.core.url_to_fs(self._url)
+            files, path = open_filesystem(self._url, {})
             if "file" in files.protocol:
                 _replace(Path(path), content)
+            elif is_sftp(self._url):
+                draft = f"{path}.{uuid.uuid4().hex}.tmp"
+                files.makedirs(path.rpartition("/")[0], exist_ok=True)
+                files.pipe_file(draft, content)
+                files.replace(draft, path)
             else:
                 files.pipe_file(path, content)  # an object appears only once it is complete
         except Exception as error:
