@@ -10,7 +10,6 @@ from msgspec import structs
 
 from bridge import modes
 from bridge.commits.base import Attempt, Commit
-from bridge.core.actions import Action
 from bridge.core.errors import UsageError
 from bridge.core.interruptions import Blocked, CheckFailed, Disturbed
 from bridge.core.outcome import Outcome
@@ -112,7 +111,7 @@ class SqlTable(TableDestination):
             altering.alter_for_publishing(connection, self._plan)
         change = Change(connection, self._plan, self._read_again(connection), attempt.staged)
         self._require_all_pending(change.pending, attempt)
-        self._check_source(attempt, change.pending.count(change.pending.asking(Action.KEEP)))
+        self._check_source(attempt, change.pending.counts.kept_keys)
         with change.writer.alone():
             outcome = self._apply_mode(change, attempt)
             if self._plan.before_commit:
@@ -143,15 +142,15 @@ class SqlTable(TableDestination):
 
     def _require_all_pending(self, pending: PendingRows, attempt: Attempt) -> None:
         """A crash of the server may have emptied their table. They are then taken from the store again."""
-        if pending.count_good() == attempt.rows_pending:
+        if pending.counts.good == attempt.rows_pending:
             return
         for chunk in pending.find_absent(attempt.staged()):
             rows = self._transform.apply(chunk)[0] if self._transform else chunk
             if len(rows):
                 self._put_pending(pending, rows)
-        if pending.count_good() != attempt.rows_pending:
+        if pending.counts.good != attempt.rows_pending:
             raise CheckFailed(
-                f"its pending rows were lost, and its chunks now give {pending.count_good():,} good rows "
+                f"its pending rows were lost, and its chunks now give {pending.counts.good:,} good rows "
                 f"where they gave {attempt.rows_pending:,}; give it up with "
                 f"`fanout prune {attempt.import_id}`, and run the source again"
             )

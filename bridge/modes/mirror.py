@@ -34,7 +34,7 @@ class Mirror(Upsert):
     def publish(self, change: Change) -> None:
         table, pending = change.table, change.pending
         pending.prepare_for_matching()
-        _require_keys(pending.count(f"{pending.key_cells[0]} IS NULL"))  # which only the database refused
+        _require_keys(pending.counts.without_key)  # which only the database refused
         lacking = f"{table.in_slice} AND {pending.lacks_key_of_row()}"
         # Deleting first frees unique values, but a row may stop referring to another only once it is written.
         if not table.definition.refers_to_itself:
@@ -56,7 +56,7 @@ class Mirror(Upsert):
 
     def _require_every_key(self, change: Change) -> None:
         table, pending = change.table, change.pending
-        expected = pending.count_good() - len(change.rejects) - change.writer.not_kept
+        expected = pending.counts.good - len(change.rejects) - change.writer.not_kept
         if table.count(table.in_slice) < expected:
             repeated = pending.count_repeated_keys(pending.asking(Action.WRITE, _CHANGED))
             table.require_in_slice(expected - repeated)

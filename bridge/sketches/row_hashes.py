@@ -95,7 +95,7 @@ class RowHashes:
         return Sketch(len(rows), digest & LAST_HASH, first, limit, dict(sorted(sample.items())))
 
     def _find_limit(self, rows: range, size: int) -> int:
-        """The greatest of the `size` lowest distinct hashes, or `LAST_HASH` if there are no more than those."""
+        """The greatest of the `size` lowest distinct hashes, or `LAST_HASH` if those are all."""
         lowest, limit = pa.array([], pa.uint64()), LAST_HASH
         for hashes, _ in self._blocks(rows):
             lowest = pa.concat_arrays([lowest, hashes.filter(_at_most(hashes, limit))]).unique()

@@ -149,7 +149,10 @@ class PostgreSQLStatements(Statements):
             self.run(f"CREATE INDEX ON {name} ({line})")
 
     def prepare_pending(self, name: str, key: dict[str, Column], others: Sequence[str]) -> None:
-        self.run(f"ANALYZE {name} ({', '.join([*key, *others])})")
+        cells = [*key, *others]
+        # A tenth of the usual sample is enough to choose a join.
+        self.run(f"ALTER TABLE {name} {', '.join(f'ALTER {cell} SET STATISTICS 10' for cell in cells)}")
+        self.run(f"ANALYZE {name} ({', '.join(cells)})")
 
     def create_displaced(self, name: str, names: Sequence[str], key: Sequence[str]) -> None:
         super().create_displaced(name, names, key)

@@ -7,6 +7,7 @@ only a chunk that fails again is read from the store, to find the row and to giv
 import functools
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -41,6 +42,20 @@ ACTION = Column("bridge_action", "smallint", "integer", bits=16)
 _OMITTED = Column("bridge_omitted", "text", "text")
 _MOST_COLUMNS = 1000  # that every database takes, with those five
 _LINES_AT_ONCE = 5000
+_EVERY_ROW = "1 = 1"
+
+
+class Counts(NamedTuple):
+    """Of the pending rows. No mark changes these, so one reading of the table serves a whole publish."""
+
+    rows: int
+    kept_keys: int  # of rejected rows
+    partial: int
+    without_key: int
+
+    @property
+    def good(self) -> int:
+        return self.rows - self.kept_keys
 
 
 def pending_table(import_id: str) -> str:
@@ -65,6 +80,8 @@ def _table(name: str) -> sa.Table:
 
 
 class PendingRows:
+    _counts: Counts | None = None
+
     def __init__(self, connection: sa.Connection, plan: LoadPlan) -> None:
         assert plan.stage
         self._plan = plan
@@ -111,6 +128,7 @@ class PendingRows:
 
     def put(self, rows: Rows, batches: list[Batch], width: int) -> None:
         """`batches` are the good ones of `rows`, and a whole row has `width` cells."""
+        self._counts = None
         own = [(LINE, shapes.whole(rows.places).cast(pa.string()))]
         if self._plan.transform:
             results, _ = spelling.spell_arrow(shapes.whole(rows.data[0]), "binary", Reading())
@@ -147,8 +165,17 @@ class PendingRows:
         data = pa.RecordBatch.from_pydict({column.name: array for column, array in cells})
         return Batch([column for column, _ in cells], data, batch.positions)
 
-    def count(self, which: str = "1 = 1") -> int:
+    def count(self, which: str) -> int:
         return self._sql.count(f"{self.name} WHERE {which}")
+
+    @property
+    def counts(self) -> Counts:
+        if self._counts is None:
+            lacks_key = f"{self.key_cells[0]} IS NULL" if self._plan.key and self.holds_key else "1 = 0"
+            conditions = (self.asking(Action.KEEP), f"{_PARTIAL.name} IS NOT NULL", lacks_key)
+            listed = ", ".join(f"count(CASE WHEN {condition} THEN 1 END)" for condition in conditions)
+            self._counts = Counts(*self._sql.run(f"SELECT count(*), {listed} FROM {self.name}").one())
+        return self._counts
 
     def find_absent(self, chunks: Iterable[Rows]) -> Iterator[Rows]:
         """Those of which no row is here."""
@@ -158,11 +185,8 @@ class PendingRows:
     def asking(self, *actions: int) -> str:
         """Whether a pending row has one of these actions or marks."""
         if not self._plan.has_actions:
-            return "1 = 1" if Action.WRITE in actions else "1 = 0"
+            return _EVERY_ROW if Action.WRITE in actions else "1 = 0"
         return f"{ACTION.name} IN ({', '.join(str(int(action)) for action in actions)})"
-
-    def count_good(self) -> int:
-        return self.count(f"NOT {self.asking(Action.KEEP)}")
 
     def mark(self, mark: int, which: str) -> int:
         """Give the rows that meet `which` this in place of their action."""
@@ -247,6 +271,7 @@ class PendingRows:
         return self.count(which) - self._sql.count(f"({each_key}) each_key")
 
     def delete_lines(self, lines: Iterable[int]) -> None:
+        self._counts = None
         remaining = iter(lines)
         while some := list(itertools.islice(remaining, _LINES_AT_ONCE)):
             self._sql.run(f"DELETE FROM {self.name} WHERE {LINE.name} IN ({', '.join(map(str, some))})")
@@ -267,7 +292,10 @@ class PendingRows:
 
     def _move_by_sql(self, writer: Writer, condition: str) -> bool:
         rows = f"{self.name} WHERE {condition}"
-        count, partial = self._sql.run(f"SELECT count(*), count({_PARTIAL.name}) FROM {rows}").one()
+        if condition == _EVERY_ROW:
+            count, partial = self.counts.rows, self.counts.partial
+        else:
+            count, partial = self._sql.run(f"SELECT count(*), count({_PARTIAL.name}) FROM {rows}").one()
         if not count:
             return True
         if partial or len(self._held) < len(self._plan.pending):
