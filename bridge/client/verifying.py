@@ -17,7 +17,7 @@ from bridge.imports.entries import GONE, Entry
 from bridge.imports.ordering import find_newer
 from bridge.imports.presence import Continuity, Presence, Search
 from bridge.imports.questions import Arrival
-from bridge.imports.repeats import has_same_bytes
+from bridge.imports.repeats import has_same_bytes, repeats_source_of
 from bridge.imports.verdicts import AlreadyLoaded, Load, Refuse, RunVerdict
 from bridge.ledger import elsewhere, history
 from bridge.ledger.ledger import job_of
@@ -52,7 +52,8 @@ class Verification:
         self._identity_in = identity_in
 
     def verify(self, entries: Sequence[Entry], new: Arrival, verdict: RunVerdict) -> RunVerdict | Missing:
-        return self._find_missing(entries, new, verdict) or self._find_present(new, verdict) or verdict
+        missing = self._find_missing(entries, new, verdict)
+        return missing or self._find_present(entries, new, verdict) or verdict
 
     def _find_missing(
         self, entries: Sequence[Entry], new: Arrival, verdict: RunVerdict
@@ -80,7 +81,9 @@ class Verification:
                 )
         return None
 
-    def _find_present(self, new: Arrival, verdict: RunVerdict) -> AlreadyLoaded | Refuse | None:
+    def _find_present(
+        self, entries: Sequence[Entry], new: Arrival, verdict: RunVerdict
+    ) -> AlreadyLoaded | Refuse | None:
         """What to do in place of a load, if the rows came by a way that the history does not show."""
         if not isinstance(verdict, Load) or not new.identity.content:
             return None
@@ -94,11 +97,11 @@ class Verification:
                 return _other_ledger(f"import {claim.import_id} {verb} {new.source} into this target", new)
         if not new.is_table:
             return None
-        return self._find_under_other_name(new) or self._find_from_other_ledger(new)
+        return self._find_under_other_name(entries, new) or self._find_from_other_ledger(new)
 
-    def _find_under_other_name(self, new: Arrival) -> AlreadyLoaded | Refuse | None:
+    def _find_under_other_name(self, entries: Sequence[Entry], new: Arrival) -> AlreadyLoaded | Refuse | None:
         entry = self._find_earlier_import()
-        if entry is None:
+        if entry is None or self._has_rows_by_own_import(entries, new):
             return None
         search = self._search(new.rows)
         if search is None:
@@ -111,6 +114,11 @@ class Verification:
             f"import {entry.id} loaded {new.source} into a table that may since have become this one: "
             f"{presence.describe(search)}, which would be doubled; {advice.how_to_load_twice(new)} to load it"
         )
+
+    def _has_rows_by_own_import(self, entries: Sequence[Entry], new: Arrival) -> bool:
+        """Then the rules have judged them, and to find them is no sign of another table's import."""
+        repeated = [entry for entry in entries if entry.is_in_destination and repeats_source_of(entry, new)]
+        return any(self._continuity(entry) is not Continuity.OTHER for entry in repeated)
 
     def _find_earlier_import(self) -> Entry | None:
         """One of the same source, whose table may have been renamed, moved or restored to be this one."""

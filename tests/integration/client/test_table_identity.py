@@ -96,6 +96,16 @@ def test_a_renamed_table_has_its_sources_and_a_table_of_other_rows_has_not(site)
     assert site.numbers("other") == [1, 2, 3, 4, 5, 6]
 
 
+def test_rows_of_a_tables_own_import_are_not_taken_for_another_tables(site):
+    Path("saved.csv").write_text("n;v\n1;1\n2;NA\n3;1\n")
+    Path("first.csv").write_text("n,v\n1,1\n2,NA\n3,1\n")
+    trial, real = (site.new_table("n bigint PRIMARY KEY, v bigint") for _ in range(2))
+    site.load("saved.csv", table=trial, max_rejects=1)
+    site.load("first.csv", table=real, max_rejects=1)
+    mended = site.load("saved.csv", table=real, nulls=["NA"], max_rejects=2)
+    assert (mended.already_loaded, site.numbers(real)) == (False, [1, 2, 3])
+
+
 @pytest.mark.parametrize("server", ["postgres", "mariadb"])
 def test_the_ledgers_database_under_another_host_name_is_no_target(warehouse_at, request, server):
     url = request.getfixturevalue(f"{server}_url")
