@@ -8,18 +8,29 @@ import collections
 import dataclasses
 import random
 import uuid
+from decimal import Decimal
 from pathlib import Path
 
+import pydantic
 import sqlalchemy as sa
 
 from bridge import ImportFailed, UsageError
 from tests.by_hand import ByHandSite
 
 SEEN = collections.Counter()
-ORDINARY = {"audit", "updated_at", "partitions", "tenants", "unlogged", "publication", "ignores case"}
+ORDINARY = {
+    "audit",
+    "updated_at",
+    "partitions",
+    "tenants",
+    "unlogged",
+    "publication",
+    "ignores case",
+    "owned",
+}
 FEATURES = {
     "postgresql": [
-        *("audit", "updated_at", "partitions", "tenants", "unlogged", "publication"),
+        *("audit", "updated_at", "partitions", "tenants", "unlogged", "publication", "owned"),
         *("children", "ignores stale", "keeps sevens", "moves shops", "no delete policy"),
     ],
     "mysql": ["audit", "updated_at", "partitions", "ignores case", "children", "moves shops"],
@@ -28,6 +39,14 @@ FEATURES = {
 LINEAGE = "_import_id varchar(32), _source text, _line bigint"
 THEIRS = 99  # the id of another tenant's row
 COMMANDS = 5  # to a sequence
+TOO_MUCH = 9  # for the Pydantic model
+
+
+class Checked(pydantic.BaseModel):
+    op: str
+    id: int
+    shop: str
+    v: Decimal = pydantic.Field(lt=TOO_MUCH)
 
 
 @dataclasses.dataclass
@@ -38,6 +57,8 @@ class Command:
     deletes: bool
     orders: bool
     rule: object
+    validates: bool
+    widens: bool
 
     def options(self, table):
         return {
@@ -47,7 +68,21 @@ class Command:
             "delete_when": {"op": "D"} if self.deletes else None,
             "order_by": "v" if self.orders else None,
             "before_commit": self.rule,
+            "transform": Checked if self.validates else None,
+            "new_types": "widen" if self.widens else None,
         }
+
+    def find_bad_rows(self, takes_fractions):
+        bad = [row for row in self.rows if self.validates and row[3] >= TOO_MUCH]
+        if takes_fractions or self.widens:
+            return bad
+        return bad + [row for row in self.rows if row[3] % 1 and row not in bad]
+
+    def must_fail(self):
+        """A mirror cannot tell the key of a row that its transform refused."""
+        if self.mode == "mirror" and self.find_bad_rows(takes_fractions=True):
+            return True
+        return self.rule is failing
 
 
 def passing(report, connection, rows):
@@ -63,11 +98,17 @@ def draw_command(draw):
     shop = draw.choice([None, "n", "s"]) if mode != "append" else None
     deletes, orders = (mode == "upsert" and draw.random() < 0.5 for _ in range(2))
     ids = draw.choices(range(1, 7), k=draw.randint(1, 4))
-    rows = [
-        ("D" if deletes and draw.random() < 0.4 else "U", id, shop or draw.choice("ns"), draw.randint(1, 9))
-        for id in ids
-    ]
-    return Command(rows, mode, shop, deletes, orders, draw.choice([None] * 6 + [passing, passing, failing]))
+    validates, widens = draw.choice([(False, False), (False, False), (True, False), (False, True)])
+    rows = []
+    for id in ids:
+        op, v = "U", draw.randint(1, TOO_MUCH)
+        if deletes and draw.random() < 0.4:
+            op = "D"
+        elif draw.random() < (0.4 if widens else 0.1):
+            v += Decimal("0.5")
+        rows.append((op, id, shop or draw.choice("ns"), v))
+    rule = draw.choice([None] * 6 + [passing, passing, failing])
+    return Command(rows, mode, shop, deletes, orders, rule, validates, widens)
 
 
 class Table:
@@ -82,6 +123,8 @@ class Table:
         if "children" in features:
             link = f"FOREIGN KEY (id) REFERENCES {self.name} (id) ON DELETE CASCADE"
             site.sql(f"CREATE TABLE {self.name}_child (id integer, {link})")
+            if self.kind == "postgresql":  # or under a publication nobody could delete a parent
+                site.sql(f"ALTER TABLE {self.name}_child REPLICA IDENTITY FULL")
         site.sql(f"CREATE TABLE {self.name}_audit (what varchar(9))")
         self._add_triggers()
         if self.kind == "postgresql":
@@ -135,6 +178,11 @@ class Table:
         """The loading role may not read the children."""
         sql = self.site.sql
         sql(f"GRANT ALL ON {self.name}, {self.name}_audit TO PUBLIC; DROP PUBLICATION IF EXISTS everything")
+        if "owned" in self.features:  # as widening needs
+            role = sa.make_url(self.site.settings["database_url"]).username
+            parts = ("", "_0", "_1") if "partitions" in self.features else ("",)
+            sql("; ".join(f"ALTER TABLE {self.name}{part} OWNER TO {role}" for part in parts))
+            sql(f"ALTER TABLE {self.name} FORCE ROW LEVEL SECURITY")
         if "publication" in self.features:
             sql("CREATE PUBLICATION everything FOR ALL TABLES")
         if "tenants" in self.features:
@@ -146,10 +194,19 @@ class Table:
             sql(f"CREATE POLICY never ON {self.name} AS RESTRICTIVE FOR DELETE USING (false)")
 
     def whole(self):
-        return self.site.sql(f"SELECT * FROM {self.name} ORDER BY id")
+        """On SQLite a widened number is text."""
+        rows = self.site.sql(f"SELECT * FROM {self.name} ORDER BY id")
+        return [(id, shop, Decimal(v), *others) for id, shop, v, *others in rows]
+
+    def may_be_altered(self):
+        return self.kind != "postgresql" or self.features & {"owned", "publication"} == {"owned"}
 
     def values(self):
         return {id: (shop, v) for id, shop, v, *_ in self.whole()}
+
+    def takes_fractions(self):
+        columns = sa.inspect(self.site.database.engine).get_columns(self.name)
+        return not isinstance(next(each["type"] for each in columns if each["name"] == "v"), sa.Integer)
 
     def children(self):
         return (
@@ -161,8 +218,8 @@ class Table:
     def audited(self):
         return collections.Counter(what for (what,) in self.site.sql(f"SELECT what FROM {self.name}_audit"))
 
-    def outcomes(self, before, command):
-        """What the table may hold once the command has succeeded."""
+    def outcomes(self, before, command, bad):
+        """What the table may hold once the command has succeeded, and has rejected the `bad` rows."""
         after = dict(before)
         in_slice = {
             id for id, (shop, _) in before.items() if id != THEIRS and command.shop in (None, shop.lower())
@@ -170,7 +227,7 @@ class Table:
         if command.mode in ("replace", "mirror"):
             staying = {id for _, id, _, _ in command.rows} if command.mode == "mirror" else set()
             after = {id: row for id, row in before.items() if id not in in_slice - staying}
-        rows = self._rows_in_play(before, command)
+        rows = self._rows_in_play(before, command, bad)
         # PostgreSQL as a rule writes only the last row of a key, which a trigger can tell.
         orders = [rows, list({row[1]: row for row in rows}.values())]
         if command.mode == "mirror":
@@ -180,9 +237,9 @@ class Table:
             orders = orders[:1]
         return [self._apply(dict(after), each, command, in_slice) for each in orders]
 
-    def _rows_in_play(self, before, command):
+    def _rows_in_play(self, before, command, bad):
         by_key = collections.defaultdict(list)
-        for row in command.rows:
+        for row in (row for row in command.rows if row not in bad):
             op, id, _, v = row
             if command.orders:
                 if all(v >= other[3] for other in by_key[id]) and v >= before.get(id, ("", 0))[1]:
@@ -245,6 +302,8 @@ def play_sequence(site, draw):
 def _load(table, undoable, command):
     """Whether it was refused."""
     before, whole, audited = table.values(), table.whole(), table.audited()
+    took_fractions = table.takes_fractions()
+    bad = command.find_bad_rows(took_fractions)
     Path("in.csv").write_text(
         "op,id,shop,v\n" + "".join(",".join(map(str, row)) + "\n" for row in command.rows)
     )
@@ -252,18 +311,25 @@ def _load(table, undoable, command):
     try:
         run = table.site.run("in.csv", **options, **command.options(table.name))
         report = run.wait()
-    except (ImportFailed, UsageError):
-        if command.rule is not failing:
+    except (ImportFailed, UsageError) as refusal:
+        if command.widens and not table.may_be_altered() and "cannot be widened" in str(refusal):
+            SEEN["a widening was refused, for the table's owner or publication"] += 1
+        elif not command.must_fail():
             assert not table.features <= ORDINARY
             _count(table, "import", "refused")
         return True
     _count(table, "import", "done")
-    assert command.rule is not failing
+    assert not command.must_fail()
+    assert report.rows_rejected >= len(bad)
+    is_widened = table.takes_fractions() and not took_fractions
+    assert command.widens or not is_widened
+    SEEN["a column was widened"] += is_widened
+    SEEN["a Pydantic model checked the rows"] += command.validates
     assert report.rows == report.rows_done + report.rows_skipped + report.rows_rejected
     if report.rows_rejected == report.rows:
         assert table.values() == before
         return False
-    assert table.values() in table.outcomes(before, command)
+    assert table.values() in table.outcomes(before, command, bad)
     if "audit" in table.features:
         counts = {
             "INSERT": report.rows_inserted,

@@ -138,7 +138,7 @@ class User(RuleBasedStateMachine):
             answers = [
                 answer for answer in callers.map(self._call, [command] * 2) if not isinstance(answer, str)
             ]
-        # Either caller may have won, and the model must hear of the winner first.
+        # A resume with nothing left to write succeeds at once, and the model must hear of that first.
         answers.sort(key=lambda started: started.status().already_loaded)
         for started in answers:
             self._admitted(started, command)
