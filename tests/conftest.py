@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from pathlib import Path
@@ -28,6 +29,10 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "slow: `make test` runs it, and `make check` does not")
     # A shell starts a background job with SIGINT ignored, and the commands under test would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection, here and in every fork, would search all the collected tests
 
 
 @pytest.fixture(autouse=True)

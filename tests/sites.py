@@ -4,7 +4,6 @@ import contextlib
 import json
 import os
 import shlex
-import subprocess
 import sys
 import time
 import uuid
@@ -18,6 +17,7 @@ from bridge.database.engine import Database
 from devstack.command import FANOUT as FANOUT_PATH
 from devstack.process import Process
 from tests import handlers
+from tests.forked import run_fanout
 
 REPOSITORY = Path(__file__).resolve().parent.parent
 FANOUT = [str(FANOUT_PATH)]
@@ -80,13 +80,7 @@ class Site(contextlib.ExitStack):
             worker.stop()
 
     def fanout(self, *arguments, expect=0):
-        ended = subprocess.run(
-            [*FANOUT, *map(str, arguments)],
-            env=os.environ | self.env,
-            capture_output=True,
-            text=True,
-            timeout=240,
-        )
+        ended = run_fanout(arguments, os.environ | self.env)
         assert ended.returncode == expect, ended.stdout + ended.stderr
         return json.loads(ended.stdout) if "--json" in arguments else ended
 

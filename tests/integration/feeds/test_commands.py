@@ -3,15 +3,14 @@
 import json
 import os
 import shlex
-import subprocess
 from pathlib import Path
 
 from tests.feeds import deliver, poll, write_settings
-from tests.sites import FANOUT
+from tests.forked import run_fanout
 
 
 def fanout(line, expect=0):
-    ended = subprocess.run([*FANOUT, *shlex.split(line)], env=os.environ, capture_output=True, text=True)
+    ended = run_fanout(shlex.split(line), os.environ)
     assert ended.returncode == expect, ended.stdout + ended.stderr
     return json.loads(ended.stdout) if "--json" in line else ended.stdout + ended.stderr
 
