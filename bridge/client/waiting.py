@@ -33,7 +33,7 @@ class Waiter:
         self._pool = pool()
         self._dispatcher = Dispatcher(ledger, backend) if backend and not backend.needs_caller else None
         self._began = self._heard_at = self._healed_at = self._moved_at = time.monotonic()
-        self._chunks_done = self._chunks_left = self._chunks_gone = 0
+        self._chunks_done = self._rows_left = self._rows_gone = 0
         self._said: dict[str, float] = {}
 
     def wait(self, timeout: float | None, show_progress: bool) -> Report:
@@ -58,7 +58,7 @@ class Waiter:
 
     def _pause(self, waited: float) -> float:
         """Long while the end is far off, since each look takes time from the workers."""
-        time_left = waited * self._chunks_left / self._chunks_gone if self._chunks_gone else 0
+        time_left = waited * self._rows_left / self._rows_gone if self._rows_gone else 0
         return min(max(0.01 + waited / 500, min(time_left / 3, waited)), _LONGEST_PAUSE_SECONDS)
 
     def _ending(self, progress: Progress) -> Report | None:
@@ -66,10 +66,11 @@ class Waiter:
         try:
             record = self._ledger.read(self._id)
             self._heard_at = time.monotonic()
-            left = record.chunks - record.chunks_done
-            self._chunks_gone += max(self._chunks_left - left, 0)
-            self._chunks_left = left
-            progress.show(record.rows_done + record.rows_rejected + record.rows_skipped, record.rows)
+            settled = record.rows_done + record.rows_rejected + record.rows_skipped
+            left = record.rows - settled
+            self._rows_gone += max(self._rows_left - left, 0)
+            self._rows_left = left
+            progress.show(settled, record.rows)
             if self._has_ended(record):
                 report = queries.report(self._ledger, self._id)
                 # Another caller may have resumed it this moment.

@@ -20,12 +20,12 @@ _END_MARK = re.compile(rb"(?:(?<![^\r\n])\x1a++[\r\n]*+|\x1a++)\Z")
 _END_MARK_BYTES = 1024
 
 
-def count_lines(data: bytes, start: int = 0, end: int | None = None) -> int:
-    """Line ends in `data[start:end]`: LF, CRLF and a lone CR."""
-    count = data.count(b"\n", start, end)
-    if data.find(b"\r", start, end) < 0:
+def count_lines(data: bytes) -> int:
+    """Its line ends: LF, CRLF and a lone CR."""
+    count = data.count(b"\n")
+    if b"\r" not in data:
         return count
-    return count + data.count(b"\r", start, end) - data.count(b"\r\n", start, end)
+    return count + data.count(b"\r") - data.count(b"\r\n")
 
 
 def after_last_line(data: bytes, start: int, end: int) -> int:

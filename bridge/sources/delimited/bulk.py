@@ -19,6 +19,7 @@ from bridge.sources.grid.records import GAPS_CHECKED, Batch, Shape
 from bridge.sources.text import Cursor, after_last_line, count_lines
 
 _ONE, _ZERO = pa.scalar(1, pa.int64()), pa.scalar(0, pa.int32())
+_LF, _CR = pa.scalar(10, pa.uint8()), pa.scalar(13, pa.uint8())
 _MOST_LINES, _MOST_CELLS = 2**16, 2**22
 _PROBE_STEP = 61  # bytes
 # A record with another number of fields: the position of the next row, its text, and its lines.
@@ -82,7 +83,7 @@ class BulkParser:
         data, start, line = cursor.data, cursor.start, cursor.line
         if (end := self._regular_end(cursor, most_bytes)) - start < least_bytes:
             return None
-        cursor.start, cursor.line = end, line + count_lines(data, start, end)
+        cursor.start, cursor.line = end, line + _count_many_lines(data, start, end)
         return Stretch(data, start, end, line, cursor.line)
 
     def _regular_end(self, cursor: Cursor, most_bytes: int) -> int:
@@ -252,6 +253,17 @@ class BulkParser:
         self._splitter.after_gap = len(batch.rows) in gaps
         batch.after_gaps = [position for position in gaps if position < len(batch.rows)]
         return batch
+
+
+def _count_many_lines(data: bytes, start: int, end: int) -> int:
+    """As `count_lines`, but Arrow is quicker at it and lets other threads run."""
+    content = pa.Array.from_buffers(pa.uint8(), end - start, [None, pa.py_buffer(data)[start:end]])
+    is_feed = pc.equal(content, _LF)
+    if data.find(b"\r", start, end) < 0:
+        return int(is_feed.true_count)
+    is_return = pc.equal(content, _CR)
+    pairs = pc.and_(is_return[:-1], is_feed[1:])
+    return int(is_feed.true_count + is_return.true_count - pairs.true_count)
 
 
 def _heights(columns: list[pa.Array], breaks: int) -> pa.Array:
