@@ -25,7 +25,7 @@ from bridge.imports.verdicts import AlreadyLoaded, Load, Refuse, Resume, RunVerd
 from bridge.ledger import completion, history, lifecycle, restoring
 from bridge.ledger.ledger import Ledger, job_of
 from bridge.ledger.record import ImportRecord
-from bridge.ledger.staging import Stager, require_staging
+from bridge.ledger.staging import Stager, require_staging, skip_malformed
 from bridge.sketches.source import SourceHashes
 from bridge.sources.base import Source
 from bridge.sources.chunking import cut
@@ -54,9 +54,10 @@ class Admission:
             self._planner.inspect(connection)
             earlier = history.earlier(connection, self._planner.key)
         self._planner.inform(self._source)
-        self.items = resources.enter_context(mending.reading(self._source, self._request))
+        items = resources.enter_context(mending.reading(self._source, self._request))
         self._planner.remember(earlier)
         self._hashes = resources.enter_context(contextlib.closing(hashes_for(self._request, earlier)))
+        self.items = self._hashes.malformed.noting(items)
 
     def hash(self, rows: Rows) -> None:
         """Called with all the rows, in order."""
@@ -73,6 +74,7 @@ class Admission:
         while True:
             with self._ledger.database.exclusive(key) as connection:
                 turns.notice_changes(self._ledger, connection, key, self._planner)
+                inquiry.respell_slice(connection)
                 turns.notice_emptied_slice(self._ledger, connection, self._planner)
                 verdict = self._verdict(connection, inquiry)
                 if self._are_chunks_ready(verdict):
@@ -193,6 +195,8 @@ class Admission:
         job = resuming.with_transform_version(structs.replace(job, first_row=verdict.rows_to_skip))
         warnings = [*source.warnings, *plan.warnings, *verdict.warnings, *warnings]
         record = require_staging(self._ledger.lock(connection, new.id))
+        if count := verdict.malformed_to_skip:
+            skip_malformed(connection, record, self._hashes.malformed.lines[count - 1])
         if not record.rows:
             warnings.append(f"{source.name} has no rows" if source.is_file else "there were no rows")
         decisions = source.decisions | plan.decisions | {"chunk_size": self.chunk_size}

@@ -97,6 +97,12 @@ class Comparison:
             return not differing
         return differing <= _SPELLING_OPTIONS
 
+    def count_malformed_again(self, prefix: Match) -> int:
+        """How many of its first malformed lines that import has already reported or skipped."""
+        label = prefix.stored.label
+        count = label.source_rows - prefix.stored.sketch.rows
+        return count if self._hashes.malformed.begin_with(count, label.malformed) else 0
+
     def store(self, connection: sa.Connection, import_id: str, start: int) -> None:
         """`start` is the first row that the import loads."""
         if not self._hashes.readings:
@@ -108,7 +114,12 @@ class Comparison:
         for piece in pieces:
             is_whole = piece is reading.whole
             label = Label(
-                is_whole, self._rows, self._constants, self._options, self._hashes.guesses_date_order
+                is_whole,
+                self._rows,
+                self._constants,
+                self._options,
+                self._hashes.guesses_date_order,
+                self._hashes.malformed.digest,
             )
             keys = {*self._row_keys(piece, piece.sizes.indexed), *self._exact_keys(piece)}
             new.append((Stored(import_id, label, piece.sketch.lowest(piece.sizes.stored)), keys))

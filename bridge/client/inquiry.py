@@ -22,7 +22,7 @@ from bridge.imports.rules import decide
 from bridge.imports.verdicts import Resume, RunVerdict
 from bridge.ledger import history, parts
 from bridge.ledger.ledger import job_of
-from bridge.sketches.slices import count_in_slices
+from bridge.sketches.slices import count_in_slices, values_of
 from bridge.sketches.source import SourceHashes
 from bridge.sources.base import Part, Source
 
@@ -59,6 +59,15 @@ class Inquiry:
         if hashes.readings and not self.arrival.effect.overwrites:
             self.arrival = dataclasses.replace(self.arrival, copied_files=hashes.readings[0].find_copies())
 
+    def respell_slice(self, connection: sa.Connection) -> None:
+        """A column may take `North` for `north`. The history must have one spelling for such a slice."""
+        planner = self._planner
+        for name, text in planner.slice.items():
+            known = history.slice_values(connection, planner.key, name)
+            for spelling in planner.find_respellings(connection, name, [text], known).values():
+                planner.slice = {**planner.slice, name: spelling}
+        self.arrival = dataclasses.replace(self.arrival, slice=planner.slice)
+
     def gather(
         self, connection: sa.Connection, chunks: Chunks, changes: Sequence[Change] = ()
     ) -> tuple[list[Entry], Arrival]:
@@ -76,13 +85,17 @@ class Inquiry:
         by_bytes = parts.find_imports(connection, self._identities)
         start = 0
         prefixes: dict[str, int] = {}
+        malformed: dict[str, int] = {}
         while True:  # again for the rows that follow, if it begins with those of an import
             matches = self.comparison.find_matches(connection, start)
-            prefixes |= {
-                match.stored.import_id: match.stored.sketch.rows for match in matches if match.is_prefix
-            }
+            for match in matches:
+                if match.is_prefix:
+                    prefixes[match.stored.import_id] = match.stored.sketch.rows
+                    malformed[match.stored.import_id] = self.comparison.count_malformed_again(match)
             same = {match.stored.import_id for match in matches if self.comparison.is_same_source(match)}
-            new = dataclasses.replace(new, prefixes=prefixes, same_rows=new.same_rows | same)
+            new = dataclasses.replace(
+                new, prefixes=prefixes, malformed=malformed, same_rows=new.same_rows | same
+            )
             matched = {match.stored.import_id for match in matches} | {each for each, _ in by_bytes}
             entries = read_entries([*matched, *prefixes, *new.same_rows])
             continued = find_continued(entries, new)
@@ -155,7 +168,12 @@ class Inquiry:
         hashes, counts = self._hashes.readings[0].hashes, None
         if "transform" not in self._planner.options:  # a transform may give any column another value
             slices = {position: each.slice for position, each in later.items()}
-            counts = count_in_slices(chunks(), slices, self._hashes.shaping, hashes.speller)
+            shaping, respellings = self._hashes.shaping, {}
+            for name in {name for where in slices.values() for name in where}:
+                known = [where[name] for where in slices.values() if name in where]
+                texts = values_of(chunks(), name, shaping)
+                respellings[name] = self._planner.find_respellings(connection, name, texts, known)
+            counts = count_in_slices(chunks(), slices, respellings, shaping, hashes.speller)
         found = {}
         for entry in repeated:
             positions = sorted(

@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from typing import Any
 
 from bridge.client.commands import run_command
@@ -32,6 +32,8 @@ def options_for_rejects(ledger: Ledger, import_id: str) -> dict[str, Any]:
         options.pop("schema", None)
     options |= {name: row.decisions.get(name) for name in _SHAPING}
     options |= {name: (row.options or {}).get(name) for name in _OF_COLUMNS}
+    if options["constants"] and options.get("where"):
+        options["constants"] = _without_names(options["constants"], options["where"])
     # The whole source settled these, and its few rejected rows may not.
     for name in ("decimal", "date_order"):
         ways = {column[name] for column in row.decisions.get("table_columns", {}).values() if name in column}
@@ -117,15 +119,21 @@ def _lacking_options(source: Source, request: Request, import_id: str) -> dict[s
 
 def _without_given(options: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
     left_out = {*given, *_OF_PLACE}
-    if given.get("mode") not in (None, options.get("mode")):
+    has_other_mode = given.get("mode") not in (None, options.get("mode"))
+    if has_other_mode:
         left_out.update(_OF_MODE)
     lacking = {name: value for name, value in options.items() if name not in left_out}
     lacking.pop("constants", None)
     given_constants = given.get("constants", {})
-    filled = set(map(loose, [*given_constants, *given.get("where", ())]))
-    constants = {
-        name: text for name, text in options.get("constants", {}).items() if loose(name) not in filled
-    }
+    constants = options.get("constants", {})
+    if has_other_mode:
+        constants = constants | lacking.pop("where", {})
+    constants = _without_names(constants, [*given_constants, *given.get("where", ())])
     if constants:
         lacking["constants"] = constants | given_constants
     return lacking
+
+
+def _without_names(values: Mapping[str, Any], names: Iterable[str]) -> dict[str, Any]:
+    left_out = set(map(loose, names))
+    return {name: value for name, value in values.items() if loose(name) not in left_out}

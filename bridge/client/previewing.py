@@ -60,6 +60,12 @@ class Sample:
         self.rows_rejected += len(found)
         self._rejects = heapq.nsmallest(self.size, self._rejects + found, key=lambda reject: reject.line)
 
+    def skip_malformed(self, count: int) -> None:
+        """The first so many, while it has no other rejects."""
+        self.rows_rejected -= count
+        self.rows_skipped += count
+        del self._rejects[:count]
+
     @property
     def first_rejects(self) -> list[Reject]:
         where = (places.part_and_line(self.source.files, reject.line) for reject in self._rejects)
@@ -94,7 +100,7 @@ def foresee(request: Request, sample: Sample) -> Prospect:
         chunks, prospect = _Chunks(resources.enter_context(tempfile.TemporaryFile())), Prospect()
         hashes = resources.enter_context(contextlib.closing(hashes_for(request, earlier)))
         cutter = Cutter(request.options.chunk_size, request.reading)
-        for rows in sample.good_rows(cutter.cut(items)):
+        for rows in sample.good_rows(cutter.cut(hashes.malformed.noting(items))):
             planner.observe(source, rows)
             hashes.add(rows)
             chunks.add(rows)
@@ -109,8 +115,9 @@ def foresee(request: Request, sample: Sample) -> Prospect:
                     return Prospect("already_loaded", import_id=entry.id)
                 case Resume(entry):
                     prospect.outcome, prospect.import_id = "resume", entry.id
-                case Load(warnings=warnings, rows_to_skip=count):
+                case Load(warnings=warnings, rows_to_skip=count, malformed_to_skip=malformed):
                     chunks.rows_skipped = count
+                    sample.skip_malformed(malformed)
                     prospect.warnings += warnings
             prospect.warnings += checks.check_minimum(
                 request.options, source.name, sample.rows, planner.previous
@@ -119,7 +126,7 @@ def foresee(request: Request, sample: Sample) -> Prospect:
                 prospect.forecast = planner.forecast(connection, source, chunks, sample.reject)
         except (SourceError, UsageError) as refusal:
             return Prospect("refuse", str(refusal))
-    sample.rows_skipped = prospect.forecast.rows_skipped + chunks.rows_skipped
+    sample.rows_skipped += prospect.forecast.rows_skipped + chunks.rows_skipped
     if sample.rows_rejected > request.limits.allowed_rejects(sample.rows):
         prospect.outcome = "fail"
         prospect.reason = f"its rejects are more than max_rejects ({request.limits.max_rejects})"
@@ -177,6 +184,7 @@ def _verdict(
     ledger = Ledger(request.settings)
     with ledger.database.transaction(reading=True) as connection:
         planner.previous = history.previous(connection, planner.key)
+        inquiry.respell_slice(connection)
         changes = turns.find_changes(connection, planner)
         verification = inquiry.verification(connection, lambda: chunks)
         while True:

@@ -90,6 +90,8 @@ class Verification:
         claims = self._planner.commit.receipts.find_claims(new.identity.content)
         if new.force or new.effect.overwrites or verdict.rows_to_skip:
             return None
+        if not new.is_forced:
+            self._planner.commit.receipts.exclude_rivals(new.identity.content)
         unknown = elsewhere.find_unknown(self._connection, [claim.import_id for claim in claims])
         for claim in claims:
             if claim.import_id in unknown and not (claim.is_finished and self._has_no_trace(new)):

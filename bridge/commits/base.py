@@ -103,6 +103,9 @@ class Receipts:
         """
         return []
 
+    def exclude_rivals(self, source: str) -> None:
+        """Where there are no claims: the import that begins next fails if another lands this source first."""
+
     def rows_by_chunk(self, import_id: str) -> Mapping[int, int]:
         """The rows done by each chunk that has a receipt."""
         return {}

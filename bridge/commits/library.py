@@ -22,6 +22,7 @@ def outcome_of(receipt: Receipt) -> Outcome:
 class LibraryReceipts(Receipts):
     def __init__(self, table: LibraryTable) -> None:
         self._table = table
+        self.landings: dict[str, int] = {}  # for the plan
 
     def find(self, import_id: str, number: int) -> Outcome | None:
         if number >= 0:
@@ -37,12 +38,17 @@ class LibraryReceipts(Receipts):
     def find_imports(self, key: str) -> list[str]:
         return list(self._table.call("find_imports"))
 
+    def exclude_rivals(self, source: str) -> None:
+        self.landings = {source: self._table.call("count_landings", source)}
+
     def prune(self, import_id: str) -> None:
         if self._table.warehouse.prunes_receipts:
             self._table.call("prune", import_id)
 
 
 class LibraryCommit(Commit):
+    receipts: LibraryReceipts
+
     def __init__(self, target: str, schema: str, name: str) -> None:
         self._plan = CommitPlan(target, library_table=(schema, name))
         self.table = LibraryTable(target, schema or None, name)

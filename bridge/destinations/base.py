@@ -136,6 +136,15 @@ class Planner(abc.ABC):
     def is_slice_empty(self, connection: sa.Connection) -> bool:
         return False
 
+    def find_respellings(
+        self, connection: sa.Connection, name: str, texts: Iterable[str], known: Iterable[str]
+    ) -> dict[str, str]:
+        """For each of `texts`, the other spelling among the `known` that the column `name` takes it for.
+
+        `name` is a `loose` one. Neither iterable is read unless the column has such a collation.
+        """
+        return {}
+
     def unique_keys(self, source: Source) -> list[set[str]]:
         """Each set of the source's columns, by `loose` name, in which no two rows may agree."""
         return []

@@ -85,10 +85,10 @@ class Counts:
     def _rows_of(self, batch: Batch) -> list[_Row]:
         matches = self._lookup.match(batch) if self._lookup else {}
         keys = zip(*(batch.data.column(name).to_pylist() for name in self._plan.key), strict=True)
-        orders = [None] * len(batch)
+        orders: list[Any] = [None] * len(batch)
         for column in batch.columns:
             if column.name == self._plan.order_by:
-                read = _SORTABLE.get(column.family, str)
+                read = column.labels.index if column.labels else _SORTABLE.get(column.family, str)
                 orders = [text and read(text) for text in batch.data.column(column.name).to_pylist()]
         cells = zip(batch.positions.to_pylist(), keys, orders, strict=True)
         return [

@@ -11,6 +11,7 @@ from bridge.destinations.base import Forecast, Plan
 from bridge.destinations.counting import Counts
 from bridge.tables.columns import Table
 from bridge.tables.conversion import Conversion
+from bridge.tables.slices import Equality
 from bridge.tables.transform import Transform
 from bridge.warehouses.lookup import Lookup
 from bridge.warehouses.plan import LoadPlan
@@ -28,12 +29,16 @@ def imagined(table: Table, types: Mapping[str, str], key: list[str]) -> Table:
 
 
 def forecast(
-    lookup: Lookup | None, plan: Plan, chunks: Iterable[Rows], reject: Callable[[Iterable[Reject]], None]
+    lookup: Lookup | None,
+    plan: Plan,
+    chunks: Iterable[Rows],
+    reject: Callable[[Iterable[Reject]], None],
+    are_equal: Equality | None = None,
 ) -> Forecast:
     """`lookup` is None for a table that does not exist yet."""
     load = plan.job.table
     assert load
-    conversion = Conversion(load)
+    conversion = Conversion(load, are_equal)
     transform = Transform(load) if load.transform else None
     counts = Counts(load, lookup)
     warnings, skipped = list(plan.warnings), 0

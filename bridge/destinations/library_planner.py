@@ -34,6 +34,8 @@ from bridge.warehouses.sql.pending import pending_table
 
 
 class LibraryTablePlanner(TablePlanner):
+    commit: LibraryCommit
+
     def __init__(self, table: str, options: TableOptions, target: str) -> None:
         super().__init__(table, options)
         self._there = LibraryTable(target, options.schema, table)
@@ -117,6 +119,7 @@ class LibraryTablePlanner(TablePlanner):
         self.slice = slices.comparable(load.table, load.where) or self.slice
         mark = self._there.call("begin", import_id, *to_create) if load.table.columns else None
         load = structs.replace(load, stage=pending_table(import_id), storage=mark, created=to_create.types)
+        load = structs.replace(load, landings=self.commit.receipts.landings)
         PreparedChunks(pending_table(import_id)).create(connection)
         return dataclasses.replace(plan, job=Job(self.commit.plan, load))
 

@@ -119,6 +119,7 @@ def publication_of(plan: LoadPlan, import_id: str = "", token: str = "") -> Publ
         allow_empty=plan.allow_empty,
         order_by=plan.order_by,
         deletes=bool(plan.delete_when),
+        landings=plan.landings,
     )
 
 

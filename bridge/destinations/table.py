@@ -53,6 +53,8 @@ class TableDestination(Destination):
         if plan.key:
             options |= {"mode": self._mode.mode_for_rejects, "key": plan.key}
             options |= {"delete_when": plan.delete_when, "order_by": plan.order_by}
+        if plan.delete_when:  # which must not reach beyond the slice
+            options["where"] = plan.where
         options["before_commit"] = plan.before_commit
         is_lossy = any(field.reading.lossy for field in plan.fields)
         return options | {"nulls": plan.nulls, "allow_lossy": is_lossy, "target": self.commit.plan.target}
@@ -96,7 +98,8 @@ class SqlTable(TableDestination):
         return self._outcome(writer, rejects, landed=len(rejects) < len(rows))
 
     def _put_pending(self, pending: PendingRows, rows: Rows) -> list[Reject]:
-        batches, reasons = self._conversion.convert(rows)
+        conversion = Conversion(self._plan, pending.are_equal) if self._plan.where else self._conversion
+        batches, reasons = conversion.convert(rows)
         pending.put(rows, batches, len(self._conversion.columns))
         return rows.rejects(reasons) if reasons else []
 

@@ -217,6 +217,23 @@ class SqlTablePlanner(TablePlanner):
         with self.commit.reading(connection) as there:
             return guard_of(there, self._schema, self._name).is_empty()
 
+    def find_respellings(
+        self, connection: sa.Connection, name: str, texts: Iterable[str], known: Iterable[str]
+    ) -> dict[str, str]:
+        table = self._columns.existing
+        if table is None:
+            return {}
+        column = next((column for column in table.columns if names.loose(column.name) == name), None)
+        if column is None or not slices.is_collated(column):
+            return {}
+        with self.commit.reading(connection) as there:
+            are_equal = statements_of(there, table).are_equal
+            if not (
+                guard_of(there, self._schema, self._name).hold() and slices.has_respellings(column, are_equal)
+            ):
+                return {}
+            return slices.find_respellings(column, texts, known, are_equal)
+
     def continuity(self, connection: sa.Connection, earlier: Job, entry: Entry) -> Continuity:
         plan = earlier.table
         with self.commit.reading(connection) as there:
@@ -268,7 +285,10 @@ class SqlTablePlanner(TablePlanner):
             fitted = self._columns.fit(to_be, source, created=created, added=added, widened=widened)
             load = self._load_plan(fitted, added, widened)
             plan = Plan(Job(table=load), self._warnings(fitted), fitted.decisions)
-            return forecasting.forecast(SqlLookup(there, load) if table else None, plan, chunks, reject)
+            if table is None:
+                return forecasting.forecast(None, plan, chunks, reject)
+            are_equal = None if added.keys() & load.where.keys() else statements_of(there, table).are_equal
+            return forecasting.forecast(SqlLookup(there, load), plan, chunks, reject, are_equal)
 
     def plan(self, connection: sa.Connection, source: Source, import_id: str) -> Plan:
         with self.commit.writing(connection, self.key) as there:
@@ -307,7 +327,7 @@ class SqlTablePlanner(TablePlanner):
         load = self._load_plan(fitted, added, widened)
         if created:
             load = structs.replace(load, created=new.types)
-        self.slice = slices.comparable(load.table, load.where) or self.slice
+        self.slice = slices.comparable(load.table, load.where, as_spelled=self.slice) or self.slice
         if self._options.lineage and table.columns:
             load = structs.replace(load, origin=lineage.Origin(import_id, source.files))
         return fitted, load

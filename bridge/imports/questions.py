@@ -62,6 +62,7 @@ class Arrival:
     # What its rows have in common with other imports'. An upsert's and a replace's are not compared.
     same_rows: frozenset[str] = frozenset()  # the imports that loaded them all, in the same way
     prefixes: Mapping[str, int] = field(default_factory=dict)  # it begins with so many rows: all of theirs
+    malformed: Mapping[str, int] = field(default_factory=dict)  # and with so many of their malformed lines
     overlaps: Sequence[Overlap] = ()
     replaced: Mapping[str, Replaced] = field(default_factory=dict)
     copied_files: Sequence[CopiedFile] = ()

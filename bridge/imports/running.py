@@ -145,9 +145,10 @@ def _load(known: Sequence[Entry], new: Arrival) -> Load:
     continued = repeats.find_continued(known, new)
     if continued is None:
         return Load(supersedes, doubts, warnings, reloads)
-    skipped = new.prefixes[continued.id]
-    warnings.append(f"skipped its first {counted(skipped, 'row')}, which import {continued.id} already had")
-    return Load(supersedes, doubts, warnings, reloads, continues=continued.id, rows_to_skip=skipped)
+    rows, malformed = new.prefixes[continued.id], new.malformed.get(continued.id, 0)
+    skipped = counted(rows + malformed, "row")
+    warnings.append(f"skipped its first {skipped}, which import {continued.id} already had")
+    return Load(supersedes, doubts, warnings, reloads, continued.id, rows, malformed)
 
 
 def _takes_place_of(stopped: Entry, new: Arrival) -> bool:

@@ -14,6 +14,7 @@ class Load:
     reloads: Sequence[str] = ()  # these two are as in `Entry`
     continues: str | None = None
     rows_to_skip: int = 0
+    malformed_to_skip: int = 0  # lines among those rows, which are not rejected again
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 A change is written in the transaction that made it. Reads go by an index, however long the history is.
 """
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import sqlalchemy as sa
@@ -147,6 +147,14 @@ def replaced_slices(
         sa.func.coalesce(history.c.removed_by, "").not_in((UNDONE, LOST)),
     )
     return {row.position: row for row in connection.execute(query)}
+
+
+def slice_values(connection: sa.Connection, destination: str, column: str) -> Iterator[str]:
+    """Those that this column has in the destination's slices."""
+    query = sa.select(history.c.slice).where(history.c.destination == destination, history.c.slice_key != "")
+    for where in connection.scalars(query.distinct()).all():
+        if column in where:
+            yield where[column]
 
 
 def entries_for_import(connection: sa.Connection, import_id: str) -> tuple[list[Entry], Entry]:

@@ -28,6 +28,7 @@ class Label:
     constants: dict[str, str | None]
     options: dict[str, str]  # a digest of each
     guesses_date_order: bool
+    malformed: int = 0  # the digest of those that the reader rejected
 
 
 @dataclass(frozen=True)

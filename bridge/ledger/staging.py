@@ -22,7 +22,7 @@ from bridge.ledger.completion import NEW_CHUNK
 from bridge.ledger.job import Job
 from bridge.ledger.ledger import Ledger
 from bridge.ledger.record import ImportRecord
-from bridge.ledger.schema import chunks, imports
+from bridge.ledger.schema import chunks, imports, rejects
 
 _BATCH_BYTES = 4 * 2**20
 _BATCH_ITEMS = 2000
@@ -147,6 +147,15 @@ def require_staging(record: ImportRecord) -> ImportRecord:
     if record.state != "staging":
         raise SourceError(f"import {record.id} was cancelled while its source was being read")
     return record
+
+
+def skip_malformed(connection: sa.Connection, record: ImportRecord, last_line: int) -> None:
+    """The rejects up to this line count as skipped, since an earlier import had them."""
+    early = rejects.delete().where(rejects.c.import_id == record.id, rejects.c.line <= last_line)
+    count = connection.execute(early).rowcount
+    record.update(
+        connection, rows_rejected=record.rows_rejected - count, rows_skipped=record.rows_skipped + count
+    )
 
 
 def mark_refused(connection: sa.Connection, record: ImportRecord, reason: str) -> None:

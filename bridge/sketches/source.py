@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from bridge.core.rows import Rows
 from bridge.imports.questions import CopiedFile
 from bridge.sketches.hashing import Shaping
+from bridge.sketches.malformed import MalformedLines
 from bridge.sketches.row_hashes import RowHashes
 from bridge.sketches.sketch import Sketch, count_shared
 
@@ -98,6 +99,7 @@ class SourceHashes:
         self._is_order_given = date_order is not None
         self._first = RowHashes(shaping, day_first=date_order == "dmy")
         self._second = RowHashes(shaping, day_first=True)
+        self.malformed = MalformedLines()
         self.guesses_date_order = False
         self.readings: list[Reading] = []  # the first is the one to store; none without rows
 

@@ -18,8 +18,9 @@ from bridge.tables.plan import ColumnPlan
 
 
 class Conversion:
-    def __init__(self, plan: ColumnPlan) -> None:
-        self._plan = plan
+    def __init__(self, plan: ColumnPlan, are_equal: slices.Equality | None = None) -> None:
+        """Without `are_equal`, a cell of text is in the slice only if it is spelled the same."""
+        self._plan, self._are_equal = plan, are_equal
         columns = {column.name: column for column in plan.table.columns}
         self._converters = {f.source: converter(columns[f.column], f.reading) for f in plan.fields}
         self.columns = [fitter.column for fitter in self._converters.values()]
@@ -47,8 +48,8 @@ class Conversion:
                 absent = (
                     [] if records is None else [i for i, row in enumerate(records.rows) if name not in row]
                 )
-                problems = slices.strays(column, value, cells, absent) | problems
-                cells = pa.repeat(value, len(cells))  # as SQLite must find it again
+                problems = slices.strays(column, value, cells, absent, self._are_equal) | problems
+                cells = slices.filled(column, value, cells)
             if cells.null_count:
                 defaulted[column.name] = self._left_to_default(cells, records, name, column)
                 is_required = column.required and not self._plan.table.rewrites_rows

@@ -2,7 +2,8 @@
 
 import datetime as dt
 import re
-from collections.abc import Callable, Mapping
+import unicodedata
+from collections.abc import Callable, Iterable, Mapping
 from decimal import Decimal
 
 import pyarrow as pa
@@ -16,6 +17,9 @@ from bridge.tables.cells.converters import converter
 from bridge.tables.columns import Column, Table
 from bridge.tables.fitting import listed
 from bridge.tables.options import ColumnOptions
+
+# Asks the database whether a text column takes two texts for one value, as its collation may.
+Equality = Callable[[Column, str, str], bool]
 
 
 def _moment(text: str) -> str:
@@ -54,21 +58,75 @@ def resolve(table: Table, options: ColumnOptions) -> dict[str, str]:
     return where
 
 
-def comparable(table: Table, where: Mapping[str, str]) -> dict[str, str]:
-    """Equal for all ways to write one slice."""
-    return {names.loose(c.name): _spelled(c, where[c.name]) for c in table.columns if c.name in where}
+def comparable(table: Table, where: Mapping[str, str], as_spelled: Mapping[str, str] = {}) -> dict[str, str]:
+    """Equal for all ways to write one slice. Text, which goes by a collation, stays `as_spelled`."""
+    found = {}
+    for column in table.columns:
+        if column.name not in where:
+            continue
+        name = names.loose(column.name)
+        if is_collated(column) and name in as_spelled:
+            found[name] = as_spelled[name]
+        else:
+            found[name] = _spelled(column, where[column.name])
+    return found
 
 
-def strays(column: Column, value: str, cells: pa.Array, absent: list[int]) -> dict[int, str]:
+def strays(
+    column: Column, value: str, cells: pa.Array, absent: list[int], are_equal: Equality | None
+) -> dict[int, str]:
     """What is wrong at each position whose converted cell is not `value`, nor `absent` from its row."""
-    wanted = _spelled(column, value)
-    same = [text for text in cells.unique().drop_null().to_pylist() if _spelled(column, text) == wanted]
+    wanted, texts = _spelled(column, value), cells.unique().drop_null().to_pylist()
+    same = [text for text in texts if _spelled(column, text) == wanted]
+    if are_equal and is_collated(column):
+        same += find_respellings(column, texts, [value], are_equal)
     others = pc.invert(pc.is_in(cells, pa.array(same, pa.string())))
     found = {
         position: f"{'an empty cell' if text is None else shown(text)} is outside the slice {shown(value)}"
         for position, text in zip(positions(others), cells.filter(others).to_pylist(), strict=True)
     }
     return {position: found[position] for position in found.keys() - absent}
+
+
+def filled(column: Column, value: str, cells: pa.Array) -> pa.Array:
+    """Text keeps its own spelling. Other cells get the slice's, by which SQLite must find them again."""
+    if is_collated(column):
+        return cells.fill_null(value)
+    return pa.repeat(value, len(cells))
+
+
+def is_collated(column: Column) -> bool:
+    return column.family == "text" and column.labels is None
+
+
+def has_respellings(column: Column, are_equal: Equality) -> bool:
+    """Whether it ignores case, accents or spaces at the end."""
+    return is_collated(column) and any(are_equal(column, "e", other) for other in ("E", "e ", "é"))
+
+
+def find_respellings(
+    column: Column, texts: Iterable[str], known: Iterable[str], are_equal: Equality
+) -> dict[str, str]:
+    """Those of `texts` that are not among the `known`, and that the column takes for one of them."""
+    alike: dict[str, list[str]] = {}
+    for text in dict.fromkeys(known):
+        alike.setdefault(_bare(text), []).append(text)
+    found = {}
+    for text in texts:
+        candidates = alike.get(_bare(text), [])
+        if text in candidates:
+            continue
+        for candidate in candidates:
+            if are_equal(column, text, candidate):
+                found[text] = candidate
+                break
+    return found
+
+
+def _bare(text: str) -> str:
+    """Without what a collation may ignore. Only texts that then agree are worth a query."""
+    letters = unicodedata.normalize("NFKD", text.casefold())
+    return "".join(letter for letter in letters if not unicodedata.combining(letter)).rstrip(" ")
 
 
 def _spelled(column: Column, text: str) -> str:

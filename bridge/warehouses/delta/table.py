@@ -1,6 +1,7 @@
 """A Delta table. Its log refuses a commit if another with the same application id came in between.
 
 Publishing commits two ids, the import's and the attempt's. A fence is an empty commit of the attempt's alone.
+An append commits its source's as well, whose version counts its landings.
 """
 
 import contextlib
@@ -143,6 +144,10 @@ class DeltaLakeTable(Library):
     def find_imports(self) -> list[str]:
         return [commit[_IMPORT_ID] for commit in self._latest_commits() if _IMPORT_ID in commit]
 
+    def count_landings(self, source: str) -> int:
+        delta = self._open()
+        return _count_landings(delta, source) if delta else 0
+
     def remembers(self, import_id: str) -> bool:
         """RESTORE takes back the rows, and leaves their receipts."""
         for commit in self._latest_commits():
@@ -182,6 +187,7 @@ class DeltaLakeTable(Library):
         counts = {}
         if landed:
             self._add_columns(delta, asked)
+            base.require_no_rival(asked, functools.partial(_count_landings, delta))
             counts = writer.write(
                 delta, asked, self._chunks, functools.partial(_naming_import, asked, _LANDED)
             )
@@ -240,7 +246,14 @@ def _naming(import_id: str, version: int, *ids: str) -> deltalake.CommitProperti
 def _naming_import(asked: Publication, version: int, counts: dict[str, int]) -> deltalake.CommitProperties:
     commit = _naming(asked.import_id, version, asked.import_id, asked.token)
     commit.custom_metadata = {_IMPORT_ID: asked.import_id, _COUNTS: json.dumps(counts)}
+    if version == _LANDED:
+        sources = [deltalake.Transaction(f"fanout-{each}", n + 1) for each, n in asked.landings.items()]
+        commit.app_transactions = [*(commit.app_transactions or ()), *sources]
     return commit
+
+
+def _count_landings(delta: DeltaTable, source: str) -> int:
+    return delta.transaction_version(f"fanout-{source}") or 0
 
 
 def _receipt(delta: DeltaTable, import_id: str) -> Receipt | None:

@@ -30,11 +30,13 @@ from bridge.warehouses.library.base import (
 
 _PATIENCE_SECONDS = 2
 # An import's first row has no token. A fence has its attempt's, and the receipt an outcome too.
+# A landing has the source's digest in place of the import's id, and that id for a token.
 _RECEIPTS = "target.main.bridge_receipts"
 _TARGET = "target.main.bridge_target"
 _CREATE_RECEIPTS = (
     f"CREATE TABLE IF NOT EXISTS {_RECEIPTS} (import_id VARCHAR, token VARCHAR, landed BOOLEAN, outcome BLOB)"
 )
+_NOTE = f"INSERT INTO {_RECEIPTS} (import_id, token) VALUES (?, ?)"
 _ADD_COUNTS = f"ALTER TABLE {_RECEIPTS} ADD COLUMN IF NOT EXISTS counts VARCHAR"
 
 
@@ -139,6 +141,10 @@ class DuckDBTable(Library):
             return [import_id for (import_id,) in connection.execute(query).fetchall()]
         return []
 
+    def count_landings(self, source: str) -> int:
+        with self._open() as connection:
+            return len(self._entries(connection, source))
+
     def begin(self, import_id: str, types: dict[str, str], key: list[str]) -> str:
         parts = [f"{quoted(name)} {new_column(name, type_name).sql}" for name, type_name in types.items()]
         parts += [f"PRIMARY KEY ({', '.join(map(quoted, key))})"] * bool(key)
@@ -169,6 +175,7 @@ class DuckDBTable(Library):
             if (earlier := next(filter(None, entries.values()), None)) or asked.token in entries:
                 return earlier
             table = self._checked(connection, asked)
+            base.require_no_rival(asked, lambda source: len(self._entries(connection, source)))
             landed = asked.allow_empty or any(
                 self._chunks.batches(asked.left_out, (Action.WRITE, Action.DELETE))
             )
@@ -179,6 +186,8 @@ class DuckDBTable(Library):
                 counts = publishing.run()
                 if publishing.refused:
                     return Refusal(publishing.refused)
+                for source in asked.landings:
+                    connection.execute(_NOTE, [source, asked.import_id])
             receipt = [asked.import_id, asked.token, landed, asked.outcome, json.dumps(counts)]
             columns = "import_id, token, landed, outcome, counts"
             connection.execute(
@@ -210,14 +219,12 @@ class DuckDBTable(Library):
     def fence(self, import_id: str, token: str) -> None:
         with self._open(writing=True) as connection:
             if (entries := self._entries(connection, import_id)) and token not in entries:
-                connection.execute(
-                    f"INSERT INTO {_RECEIPTS} (import_id, token) VALUES (?, ?)", [import_id, token]
-                )
+                connection.execute(_NOTE, [import_id, token])
 
     def prune(self, import_id: str) -> None:
         """With its first row gone too, no attempt can publish."""
         with self._open(writing=True) as connection, contextlib.suppress(duckdb.CatalogException):
-            connection.execute(f"DELETE FROM {_RECEIPTS} WHERE import_id = ?", [import_id])
+            connection.execute(f"DELETE FROM {_RECEIPTS} WHERE ? IN (import_id, token)", [import_id])
 
 
 def _has_schema(connection: DuckDBPyConnection, name: str) -> bool:

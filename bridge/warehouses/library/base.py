@@ -1,7 +1,7 @@
 """What each library is asked. Arguments and results cross a pipe."""
 
 import abc
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from typing import IO, Any
 
 from msgspec import Struct
@@ -53,6 +53,7 @@ class Publication(Struct, frozen=True):
     order_by: str | None = None
     deletes: bool = False  # it has `delete_when`
     widened: dict[str, str] = {}  # the columns that get their planned type, and the one that they had
+    landings: dict[str, int] = {}  # its source's digest, and how often that had landed when it began
     left_out: list[int] = []  # lines that the table has refused
     outcome: bytes = b""
 
@@ -139,6 +140,10 @@ class Library(abc.ABC):
     def find_imports(self) -> list[str]:
         """The ids of the latest imports that changed the table, or one that shares its receipts."""
 
+    @abc.abstractmethod
+    def count_landings(self, source: str) -> int:
+        """Of the publications, by any ledger, that had this source among their `landings`."""
+
     def remembers(self, import_id: str) -> bool:
         """False if the table is from before that import."""
         return self.find(import_id) is not None
@@ -189,6 +194,14 @@ class Library(abc.ABC):
                 raise UsageError(
                     f"column {column.name!r} of the table {self.name!r} was changed; run the source again"
                 )
+
+
+def require_no_rival(asked: Publication, count_landings: Callable[[str], int]) -> None:
+    if any(count_landings(source) > count for source, count in asked.landings.items()):
+        raise UsageError(
+            "an import of another ledger has loaded the same source meanwhile; give this one up with "
+            f"`fanout prune {asked.import_id}`, or run the source with --force to load it on top"
+        )
 
 
 def quoted(name: str, mark: str = '"') -> str:

@@ -60,9 +60,18 @@ def find_outdated(chunks: Chunks, asked: Publication) -> list[int]:
     staying = rows.filter(pc.invert(is_outdated))
     winners = staying[LINE]
     if asked.order_by:
-        in_order = staying.sort_by([(asked.order_by, "ascending"), (LINE, "ascending")])
+        staying = staying.append_column("bridge_order", _sortable(staying, asked))
+        in_order = staying.sort_by([("bridge_order", "ascending"), (LINE, "ascending")])
         winners = in_order.group_by(asked.key, use_threads=False).aggregate([(LINE, "last")])[f"{LINE}_last"]
     outdated: list[int] = (
         rows[LINE].filter(pc.invert(pc.is_in(rows[LINE], winners.combine_chunks()))).to_pylist()
     )
     return outdated
+
+
+def _sortable(rows: pa.Table, asked: Publication) -> pa.ChunkedArray:
+    """An enum sorts in the order of its labels."""
+    column = next(column for column in asked.columns if column.name == asked.order_by)
+    if column.labels is None:
+        return rows[column.name]
+    return pc.index_in(rows[column.name], pa.array(column.labels, pa.string()))

@@ -41,6 +41,13 @@ class MySQLStatements(Statements):
             cells = [f"CAST(CONVERT({cell} USING utf8mb4) AS BINARY)" for cell in cells]
         return f"NOT ({cells[0]} <=> {cells[1]})"
 
+    def sortable(self, cell: str, column: Column) -> str:
+        if column.labels is None:
+            return cell
+        # An enum sorts in the order of its labels, but compares as text.
+        places = (f"WHEN {self.literal(label)} THEN {place}" for place, label in enumerate(column.labels))
+        return f"CASE {cell} {' '.join(places)} END"
+
     def exact(self, cell: str) -> str:
         return f"UNHEX(SHA2({cell}, 224))"  # grouping looks only at the start of a long value
 

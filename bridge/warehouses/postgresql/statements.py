@@ -27,7 +27,7 @@ _COLLATION = """
 SELECT attcollation::regcollation::text FROM pg_attribute
 WHERE attrelid = to_regclass(%s) AND attname = %s AND attcollation <> 0
 """
-_HAD_ROWS = "Unlogged, as a publication would include it. It is not empty, unless the server has crashed."
+_SEAL = "Rows for an undo: "
 
 
 class PostgreSQLStatements(Statements):
@@ -43,7 +43,10 @@ class PostgreSQLStatements(Statements):
         return f"{literal}::{self.pending_type(column)}"
 
     def has_value(self, column: Column, text: str) -> str:
-        return f"{self.cell(column.name)} = {self.literal(text)}"
+        value = self.literal(text)
+        if holds_money(column):
+            value = self.as_cell(value, column)
+        return f"{self.cell(column.name)} = {value}"
 
     def differs(self, column: Column, pending: str) -> str:
         cell = self.cell(column.name)
@@ -161,13 +164,18 @@ class PostgreSQLStatements(Statements):
             self.run(f"ALTER TABLE {name} SET UNLOGGED")
 
     def seal_displaced(self, name: str) -> None:
-        query = "SELECT 1 FROM pg_class WHERE oid = to_regclass(%s) AND relpersistence = 'u'"
-        if self.ask(query, name) and self.count(name):
-            self.run(f"COMMENT ON TABLE {name} IS '{_HAD_ROWS}'")
+        """A crash empties an unlogged table, and leaves its comment."""
+        if self.ask("SELECT 1 FROM pg_class WHERE oid = to_regclass(%s) AND relpersistence = 'u'", name):
+            self.run(f"COMMENT ON TABLE {name} IS '{_SEAL}{self.count(name)}'")
 
-    def has_lost_displaced(self, name: str) -> bool:
-        ((comment,),) = self.ask("SELECT obj_description(to_regclass(%s), 'pg_class')", name)
-        return comment == _HAD_ROWS and not self.count(name)
+    def why_displaced_are_lost(self, name: str) -> str | None:
+        query = "SELECT obj_description(t, 'pg_class'), row_security_active(t) FROM to_regclass(%s) t"
+        ((comment, is_hidden),) = self.ask(query, name)
+        if is_hidden:
+            return "are hidden from this role; undo it as the role that loaded it, or one with BYPASSRLS"
+        if (comment or "").startswith(_SEAL) and self.count(name) < int(comment.removeprefix(_SEAL)):
+            return "are gone: they were kept unlogged, and the server has crashed since"
+        return None
 
     def _keep_private(self, name: str) -> None:
         own_tables.keep_private(self.connection, name)

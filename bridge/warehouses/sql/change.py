@@ -52,7 +52,7 @@ class Change:
         """
         self.writer.start_over()
         self.rejects = RejectSpool()
-        conversion = Conversion(self.plan)
+        conversion = Conversion(self.plan, self.table.sql.are_equal)
         with self.writer.refusing_cascades():
             for rows in self.pending.move(self.writer, which, self._staged()):
                 self.rejects.extend(self.writer.write_rows(rows, conversion))

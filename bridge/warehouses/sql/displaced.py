@@ -140,8 +140,8 @@ class DisplacedRows:
         rows = f"the rows that import {self._import_id} displaced"
         if not catalog_of(connection).exists(self._schema or table.schema, _name_for(self._import_id)):
             raise UsageError(f"{rows} are gone, as after `fanout prune`")
-        if self._sql.has_lost_displaced(self.name):
-            raise UsageError(f"{rows} are gone: they were kept unlogged, and the server has crashed since")
+        if loss := self._sql.why_displaced_are_lost(self.name):
+            raise UsageError(f"{rows} {loss}")
         if self.count() and (renamed := self._find_renamed()):
             raise UsageError(
                 f"{rows} have values in the column {renamed[0]!r}, which may now be {renamed[1]!r}; give it "

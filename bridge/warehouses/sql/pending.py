@@ -87,6 +87,7 @@ class PendingRows:
         self._plan = plan
         self._sql = statements_of(connection, plan.table)
         table = Table(own_schema(connection), plan.stage, [])
+        self.are_equal = self._sql.are_equal
         self._table = table
         self._writer = writer_of(connection, structs.replace(plan, table=table, key=[]))
         self.name = self._writer.target

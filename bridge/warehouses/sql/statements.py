@@ -50,6 +50,11 @@ class Statements(Sql, abc.ABC):
         """Whether the table's cell equals a converted one, by the column's own equality."""
         return f"{self.cell(column.name)} = {self.value(column, text)}"
 
+    def are_equal(self, column: Column, one: str, other: str) -> bool:
+        """Whether a text column takes these two for one value."""
+        cells = [self.as_key(self.literal(text), column) for text in (one, other)]
+        return bool(self.run(f"SELECT {cells[0]} = {cells[1]}").scalar())
+
     def has_key(self, key: dict[str, Column]) -> str:
         """Whether the table's row has this key, which is given as the column for each of some cells."""
         return " AND ".join(f"{self.cell(c.name)} = {self.as_key(cell, c)}" for cell, c in key.items())
@@ -146,5 +151,6 @@ class Statements(Sql, abc.ABC):
     def seal_displaced(self, name: str) -> None:
         """Called once it has all its rows."""
 
-    def has_lost_displaced(self, name: str) -> bool:
-        return False
+    def why_displaced_are_lost(self, name: str) -> str | None:
+        """The rest of a sentence about them, unless this role can read them all."""
+        return None

@@ -24,6 +24,12 @@ class SQLiteStatements(Statements):
         listed = ", ".join(map(self.literal, spellings.spellings(column.family, text)))
         return f"{self.cell(column.name)} IN ({listed})"
 
+    def are_equal(self, column: Column, one: str, other: str) -> bool:
+        """No pragma tells a column's collation, but a UNION goes by that of its first query."""
+        nothing = f"SELECT {self.cell(column.name)} FROM {self.target} WHERE 1 = 0"
+        both = f"{nothing} UNION SELECT {self.literal(one)} UNION SELECT {self.literal(other)}"
+        return len(self.run(both).all()) == 1
+
     def has_key(self, key: dict[str, Column]) -> str:
         spellings.register(self.connection.connection.driver_connection)
         return " AND ".join(spellings.is_spelling_of(self.cell(c.name), c, cell) for cell, c in key.items())

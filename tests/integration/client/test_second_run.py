@@ -108,6 +108,20 @@ def test_what_a_second_file_does(shop, how):
     assert found == {name: outcome for name, (_, outcome) in AFTER_100_ROWS.items()}
 
 
+def test_a_log_that_grows_reports_each_malformed_line_once(shop):
+    def log(*lines):
+        return written(lines, header="n,v")
+
+    start = ["1,a", "2,a,spare", "3,a", "4,a", "5,a,spare"]
+    assert shop.load(log(*start), max_rejects=2).rows_rejected == 2
+    assert shop.preview(log(*start, "6,a")) == ("load", 5)
+    assert shop.outcome("a.csv") == (1, 5)
+    run = shop.start(log(*start, "6,a", "7,a,spare", "8,a"), max_rejects=1)
+    assert ([reject.line for reject in run.rejects()], run.wait().rows_skipped) == ([8], 6)
+    edited = shop.load(log(*start, "6,a", "7,b,spare", "8,a", "9,a"), max_rejects=3)
+    assert (edited.rows_done, edited.rows_rejected) == (1, 3)
+
+
 def test_a_log_grows_on_each_database(shop_at, database_url):
     with shop_at(database_url) as shop:
         first = shop.start(written(range(5)), lineage=True)

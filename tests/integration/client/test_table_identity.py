@@ -190,6 +190,22 @@ def test_a_file_or_folder_that_is_restored_moved_or_copied(sqlite_warehouse, tmp
         load("orders.csv", "backup")
 
 
+@pytest.mark.parametrize("kind", [DuckDBFile, DeltaLake])
+def test_of_two_ledgers_that_begin_together_only_one_lands_a_source(sqlite_warehouse, tmp_path, kind):
+    site, place = sqlite_warehouse, kind(tmp_path)
+    options = {"table": "t", "target": place.target, "retries": 0}
+    second = site.start(numbers_file(2), **options)
+    other_file = site.start(numbers_file(1, "next.csv", start=2), **options)
+    second_ledger = dict(vars(site))
+    site.use_ledger("sqlite:///first.sqlite")
+    assert site.load(numbers_file(2), **options).state == "succeeded"
+    vars(site).update(second_ledger)
+    assert "another ledger has loaded the same source" in site.finish(second).error
+    assert site.finish(other_file).state == "succeeded"
+    assert place.rows("t") == [(0,), (1,), (2,)]
+    assert site.load(numbers_file(2), **options, force=True).state == "succeeded"
+
+
 def test_deltas_own_restore(sqlite_warehouse, tmp_path):
     lake = DeltaLake(tmp_path / "lake")
     for start in (0, 1):

@@ -78,6 +78,9 @@ def test_amounts_do_not_depend_on_the_servers_locale(german_postgres):
         assert list(db.load(source, mode=mode)) == [3]
         amounts = db.run("SELECT k::numeric, one::numeric, many[1]::numeric, prices[1]::numeric FROM t")
         assert amounts == [(1.5, 12.5, 1.25, 2.25)]
+    for where in ({"one": "12.50"}, {"k": "3.00"}):
+        db.load("k,one,many,prices\n3.00,12.50,,\n", mode="replace", where=where)
+        assert db.run("SELECT k::numeric FROM t") == [(3,)]
 
 
 def open_to(site, role):

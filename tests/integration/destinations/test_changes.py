@@ -239,3 +239,25 @@ def test_mended_rejects_of_a_mirror_join_its_rows(sql_shop):
     shop.load("id,v,at\n1,new,never\n2,o,2026-01-05\n", mode="mirror", max_rejects=1)
     shop.site.import_mended(shop.run.id, {"never": "2026-01-06"})
     assert shop.values() == {1: "new", 2: "o"}
+
+
+@pytest.mark.parametrize("sql_shop", ["sqlite"], indirect=True)
+def test_a_mended_delete_stays_within_its_slice(sql_shop):
+    shop = sql_shop
+    shop.site.sql("UPDATE t SET v = 'other' WHERE id = 2")
+    shop.load("op,id,at\nD,one,\nD,two,\nD,3,\n", **CHANGES, where={"v": "o"}, max_rejects=2)
+    shop.site.import_mended(shop.run.id, {"one": "1", "two": "2"})
+    assert shop.values() == {2: "other"}
+
+
+@pytest.mark.parametrize("shop", ["postgres", "mariadb", "duckdb"], indirect=True)
+def test_an_enum_orders_by_its_labels(shop):
+    run, stage = (shop.library or shop.site).sql, "ENUM ('new', 'paid', 'closed')"
+    if shop.site.database.is_postgresql:
+        run(f"CREATE TYPE stage AS {stage}")
+        stage = "stage"
+    run("DROP TABLE t")
+    run(f"CREATE TABLE t (id int PRIMARY KEY, v {stage})")
+    run("INSERT INTO t VALUES (1, 'closed'), (2, 'paid')")
+    shop.load("id,v\n1,paid\n2,closed\n3,closed\n3,new\n", mode="upsert", order_by="v")
+    assert shop.values() == dict.fromkeys((1, 2, 3), "closed")

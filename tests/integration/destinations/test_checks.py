@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
-from bridge import UsageError
+from bridge import SourceError, UsageError, get_import
 from tests.by_hand import ByHandSite
 from tests.sites import eventually, failure_of
 
@@ -273,9 +273,21 @@ def test_our_tables_show_no_rows_to_a_role_with_default_privileges(postgres):
     assert postgres.sql(may_read.format("displaced")) == [(False,)]
 
 
+def test_a_role_that_cannot_see_the_displaced_rows_cannot_undo(postgres):
+    postgres.sql(f"CREATE TABLE t (id int, v text, {LINEAGE}); INSERT INTO t VALUES (1, 'old')")
+    postgres.sql("ALTER TABLE t ENABLE ROW LEVEL SECURITY; CREATE POLICY everyone ON t USING (true)")
+    run = load(postgres, "id,v\n2,new\n", mode="replace", lineage=True)
+    _, url = new_role(postgres, "GRANT ALL ON ALL TABLES IN SCHEMA public TO {}")
+    with pytest.raises(UsageError, match="displaced are hidden from this role"):
+        get_import(run.id, database_url=url).undo()
+    run.undo()
+    assert rows(postgres) == [(1, "old")]
+
+
 def test_no_table_of_an_import_joins_a_publication_and_a_crash_is_noticed(postgres):
-    postgres.sql("CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'old')")
+    postgres.sql(f"CREATE TABLE t (id int PRIMARY KEY, v text, {LINEAGE}); INSERT INTO t VALUES (1, 'old')")
     postgres.sql("CREATE PUBLICATION p FOR ALL TABLES")
+    as_loader(postgres)  # who may not look into the schema pg_toast
     for is_lost in (False, True):
         Path("in.csv").write_text("id,v\n1,new\n")
         run = postgres.start("in.csv", table="t", mode="upsert", lineage=True)
@@ -325,6 +337,33 @@ def test_sqlite_compares_keys_and_slices_by_value(sqlite, kind, stored, given):
     assert counts(row_by_row)[2:] == (0, 1, 0)
     assert counts(load(sqlite, "v\nc\n", mode="replace", where={"id": given}))[2:] == (1, 0, 1)
     assert sorted(v for _, v in rows(sqlite)) == ["c", "other"]
+
+
+def test_a_slice_is_known_by_its_columns_collation(site):
+    loose = {"sqlite": "text COLLATE NOCASE", "mysql": "varchar(9) COLLATE utf8mb4_general_ci"}
+    if site.database.is_postgresql:
+        site.sql("CREATE EXTENSION citext")
+    kind = site.database.engine.name
+    exact = "varchar(9) COLLATE utf8mb4_bin" if kind == "mysql" else "text"
+    site.sql(f"CREATE TABLE t (id int, v {loose.get(kind, 'citext')}, w {exact})")
+
+    def replace(text, **where):
+        return load(site, f"id,v,w\n{text}", mode="replace", where=where, max_rejects=1).wait()
+
+    appended = "id,v,w\n1,NORTH,a\n2,south,a\n"
+    load(site, appended)
+    assert replace("3,North,a\n4,north,a\n5,nord,a\n", v="north").rows_rejected == 1
+    assert rows(site) == [(2, "south"), (3, "North"), (4, "north")]
+    with pytest.raises(SourceError, match="has since replaced 1 of those rows"):
+        load(site, appended)
+
+    replace("6,north,a\n", v="North")
+    assert not replace("3,North,a\n4,north,a\n5,nord,a\n", v="north").already_loaded
+    assert rows(site, "id") == [(2,), (3,), (4,)]
+
+    assert replace("7,x,b\n8,x,B\n", w="b").rows_rejected == 1
+    replace("9,x,B\n", w="B")
+    assert replace("7,x,b\n8,x,B\n", w="b").already_loaded
 
 
 def test_two_spellings_of_a_new_key_are_one_row_on_sqlite(sqlite):
