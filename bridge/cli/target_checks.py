@@ -46,10 +46,7 @@ def _compare(target: Target, ledger: Ledger) -> str:
             return f", which is another database than the one that import {latest[0][0].id} last loaded"
         differences = []
         for key, job in {row.key: job for row, job in latest if row not in elsewhere}.items():
-            recorded = restoring.recorded(connection, key)
-            totals = commit_of(job.commit).receipts.totals(key)
-            if totals is not None:
-                differences += restoring.differences(recorded, totals)
+            differences += restoring.find_differences(connection, key, commit_of(job.commit).receipts)
         if losses := restoring.account_of_losses(connection, differences):
             raise UsageError(losses)
     return ""

@@ -18,7 +18,6 @@ from bridge.core import telemetry
 from bridge.core.errors import SourceError
 from bridge.core.report import Reject
 from bridge.core.rows import Rows
-from bridge.destinations.kinds import destination_of
 from bridge.imports.entries import EMPTIED, Entry
 from bridge.imports.repeats import is_related
 from bridge.imports.verdicts import AlreadyLoaded, Load, Refuse, Resume, RunVerdict
@@ -53,7 +52,6 @@ class Admission:
         with self._ledger.database.transaction(reading=True) as connection:
             self._planner.inspect(connection)
             earlier = history.earlier(connection, self._planner.key)
-        self._planner.inform(self._source)
         items = resources.enter_context(mending.reading(self._source, self._request))
         self._planner.remember(earlier)
         self._hashes = resources.enter_context(contextlib.closing(hashes_for(self._request, earlier)))
@@ -89,10 +87,9 @@ class Admission:
             raise SourceError(verdict.reason)
 
     def _catch_up(self) -> None:
-        if not self._planner.commit.has_receipts:
-            return
-        with self._ledger.database.exclusive(self._planner.key) as connection:
-            losses = catching_up.catch_up(self._ledger, connection, self._planner.key, self._planner.commit)
+        key, receipts = self._planner.key, self._planner.commit.receipts
+        with self._ledger.database.exclusive(key) as connection:
+            losses = catching_up.catch_up(self._ledger, connection, key, receipts)
         self._losses = losses or self._losses
 
     def _verdict(self, connection: sa.Connection, inquiry: Inquiry) -> RunVerdict:
@@ -191,7 +188,6 @@ class Admission:
             files=source.files,
             trace=telemetry.trace_context(),
         )
-        destination = destination_of(job)
         job = resuming.with_transform_version(structs.replace(job, first_row=verdict.rows_to_skip))
         warnings = [*source.warnings, *plan.warnings, *verdict.warnings, *warnings]
         record = require_staging(self._ledger.lock(connection, new.id))
@@ -202,15 +198,7 @@ class Admission:
         decisions = source.decisions | plan.decisions | {"chunk_size": self.chunk_size}
         if len(source.files) > 1:
             decisions["files"] = len(source.files) - 1
-        record.update(
-            connection,
-            job=job,
-            warnings=warnings,
-            decisions=decisions,
-            needs_publish=destination.needs_publish,
-            has_receipts=destination.commit.has_receipts,
-            sealed_at=record.now,
-        )
+        lifecycle.seal(connection, record, job, warnings, decisions)
         checking.require_if_in_doubt(connection, record, plan.bad_rows)
         new = dataclasses.replace(new, slice=self._planner.slice)
         history.append(
@@ -219,7 +207,7 @@ class Admission:
             new,
             verdict,
             mode=self._planner.mode,
-            lineage=destination.has_lineage,
+            lineage=job.has_lineage,
         )
         inquiry.comparison.store(connection, new.id, verdict.rows_to_skip)
         return record

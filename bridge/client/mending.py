@@ -11,6 +11,7 @@ from bridge.core.errors import SourceError
 from bridge.core.report import Reject, Report
 from bridge.core.rows import Rows
 from bridge.destinations.kinds import destination_of
+from bridge.destinations.table_planner import TablePlanner
 from bridge.imports.advice import why_not_load_rejects
 from bridge.imports.ordering import find_newer
 from bridge.ledger import history, listings
@@ -78,9 +79,12 @@ def reading(
     source: Source, request: Request, *, has_ledger: bool = True
 ) -> Iterator[Iterator[Rows | Reject]]:
     """In place of `source.read()`. The first rows are read at once, so that the planner gets its options."""
+    table = request.planner if isinstance(request.planner, TablePlanner) else None
+    if table:
+        table.inform(source)
 
     def imports_named() -> list[str]:
-        if not (has_ledger and request.planner.mode):
+        if not (has_ledger and table):
             return []
         return list(source.decisions.get("rejects_of", ()))
 
@@ -96,9 +100,10 @@ def reading(
     with contextlib.closing(read()) as items:
         added: dict[str, Any] = {}
         first = list(itertools.islice(items, 1))
-        for import_id in imports_named()[:1]:
-            added = _lacking_options(source, request, import_id)
-            request.planner.add_options(added)
+        named = imports_named()
+        if table and named:
+            added = _lacking_options(source, request, named[0])
+            table.add_options(added)
         yield itertools.chain(first, items)
 
 

@@ -94,7 +94,6 @@ def foresee(request: Request, sample: Sample) -> Prospect:
         with database.transaction(reading=True) as connection:
             planner.inspect(connection)
         earlier = _earlier_imports(request, database)
-        planner.inform(source)
         items = resources.enter_context(mending.reading(source, request, has_ledger=bool(earlier)))
         planner.remember(earlier)
         chunks, prospect = _Chunks(resources.enter_context(tempfile.TemporaryFile())), Prospect()

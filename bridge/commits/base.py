@@ -13,6 +13,7 @@ from msgspec import Struct
 from bridge.core.outcome import Outcome
 from bridge.core.report import Report
 from bridge.core.rows import Rows
+from bridge.database.engine import Database
 
 
 class CommitPlan(Struct, frozen=True, omit_defaults=True):
@@ -76,6 +77,8 @@ class SourceClaim:
 class Receipts:
     """The proof that commits with the rows, outside the ledger. By itself this class keeps none."""
 
+    show_restores = False  # whether `totals` tells that the database was restored from a backup
+
     def find(self, import_id: str, number: int) -> Outcome | None:
         """That of the attempt at this chunk, or at publishing, that committed."""
         return None
@@ -88,9 +91,12 @@ class Receipts:
         """Fence the attempt, so that it commits no more. Then `find`, or else the chunk's latest save."""
         return None
 
-    def totals(self, key: str) -> Mapping[str, ReceiptTotals] | None:
-        """By import, for the destination with this key. With None, a restore is not noticed."""
-        return None
+    def totals(self, key: str) -> Mapping[str, ReceiptTotals]:
+        """By import, for the destination with this key."""
+        return {}
+
+    def require_all(self, import_id: str, chunks: int) -> None:
+        """Before an import ends. Raises if a restore has taken the receipt of any of its chunks."""
 
     def find_imports(self, key: str) -> Collection[str]:
         """Those, of any ledger, that may have rows in the destination with this key."""
@@ -133,10 +139,6 @@ class Commit(abc.ABC):
     def run(self, step: Step, attempt: Attempt, rows: int) -> Outcome:
         """Take the step, for a chunk of so many rows, in the transaction that will hold its proof."""
 
-    @property
-    def has_receipts(self) -> bool:
-        return self.plan.target is not None
-
     def prepare(self) -> None:  # noqa: B027
         """Make the database ready for its first import. A preview does not call this."""
 
@@ -159,6 +161,10 @@ class Commit(abc.ABC):
     def writing(self, ledger: sa.Connection, key: str) -> AbstractContextManager[sa.Connection]:
         """The same, while nobody else plans or undoes an import of the destination with this key."""
         return contextlib.nullcontext(ledger)
+
+    def transaction(self, ledger: Database, import_id: str) -> AbstractContextManager[sa.Connection]:
+        """For a caller that has no transaction open, to drop the tables that this import kept rows in."""
+        return ledger.transaction()
 
     def begin(self, there: sa.Connection, import_id: str, key: str) -> None:  # noqa: B027
         """Let the import commit from now on. `there` is from `writing`."""

@@ -13,7 +13,9 @@ from bridge.warehouses.library.client import LibraryTable
 
 
 def outcome_of(receipt: Receipt) -> Outcome:
-    outcome = outcomes.unpack(receipt.outcome) if receipt.outcome else Outcome()
+    outcome = Outcome()
+    if receipt.outcome:
+        outcome = outcomes.unpack(receipt.outcome)
     outcome.landed = receipt.landed
     vars(outcome).update(receipt.counts)
     return outcome
@@ -28,7 +30,9 @@ class LibraryReceipts(Receipts):
         if number >= 0:
             return None
         receipt = self._table.ask(Receipt | None, "find", import_id)
-        return outcome_of(receipt) if receipt else None
+        if receipt is None:
+            return None
+        return outcome_of(receipt)
 
     def settle(self, import_id: str, number: int, token: str) -> Outcome | None:
         if number < 0:

@@ -11,11 +11,12 @@ from bridge.core.spool import RejectSpool
 
 
 def pack(outcome: Outcome) -> bytes:
-    result = None if outcome.result is None else base64.b64encode(outcome.result).decode()
     head = {name: value for name, value in vars(outcome).items() if name != "rejects"}
+    if outcome.result is not None:
+        head["result"] = base64.b64encode(outcome.result).decode()
     packed = io.BytesIO()
     with gzip.open(packed, "wt", compresslevel=1) as lines:
-        lines.write(json.dumps(head | {"result": result}) + "\n")
+        lines.write(json.dumps(head) + "\n")
         lines.writelines(json.dumps(vars(reject)) + "\n" for reject in outcome.rejects)
     return packed.getvalue()
 
@@ -27,5 +28,6 @@ def unpack(data: bytes) -> Outcome:
         rejects.extend(Reject(**json.loads(line)) for line in lines)
     if head.get("progress"):
         head["progress"] = Progress(*head["progress"])
-    result = head.pop("result")
-    return Outcome(rejects, result=None if result is None else base64.b64decode(result), **head)
+    if head["result"] is not None:
+        head["result"] = base64.b64decode(head["result"])
+    return Outcome(rejects, **head)

@@ -13,6 +13,7 @@ from bridge.commits.target_receipts import SqlReceipts
 from bridge.core.interruptions import Blocked, Fenced
 from bridge.core.outcome import Outcome
 from bridge.database import own_tables
+from bridge.database.engine import Database
 from bridge.database.transaction import ChunkTransaction
 
 
@@ -48,6 +49,9 @@ class TargetCommit(Commit):
 
     def writing(self, ledger: sa.Connection, key: str) -> AbstractContextManager[sa.Connection]:
         return self._target.exclusive(key)
+
+    def transaction(self, ledger: Database, import_id: str) -> AbstractContextManager[sa.Connection]:
+        return self._target.exclusive(import_id)
 
     def begin(self, there: sa.Connection, import_id: str, key: str) -> None:
         self.receipts.open(there, import_id, key)

@@ -25,7 +25,9 @@ class Target:
 
     @functools.cached_property
     def database(self) -> Database:
-        setting = "target" if targets.is_url(self.name) else f"the target {self.name!r}"
+        setting = "target"
+        if not targets.is_url(self.name):
+            setting = f"the target {self.name!r}"
         return Database(targets.url_of(self.name), setting)
 
     def is_ledgers(self, ledger: Database) -> bool:
@@ -83,15 +85,16 @@ class Target:
         if not sa.inspect(connection).has_table(schema.identity.name):
             return None
         row = connection.execute(schema.identity.select()).first()
-        if row and row.format > _FORMAT:
+        if row is None:
+            return None
+        if row.format > _FORMAT:
             raise UsageError(f"the target {self.name!r} was used by a newer fanout-bridge; upgrade this one")
-        return row.id if row else None
+        return str(row.id)
 
     def _another_database(self) -> Unavailable:
-        advice = (
-            "" if targets.is_url(self.name) else f"; give {targets.variable_of(self.name)} the caller's URL"
-        )
         trouble = (
             f"leads here to {self.database.name}, another database than the one that the import began in"
         )
-        return Unavailable(self.name, trouble + advice)
+        if not targets.is_url(self.name):
+            trouble += f"; give {targets.variable_of(self.name)} the caller's URL"
+        return Unavailable(self.name, trouble)

@@ -11,7 +11,7 @@ from bridge.commits.base import Attempt, Receipts, ReceiptTotals, SourceClaim
 from bridge.commits.target_database import Target
 from bridge.commits.target_schema import imports, receipts, sources
 from bridge.core.errors import SourceError
-from bridge.core.interruptions import Fenced, Unavailable
+from bridge.core.interruptions import Blocked, Fenced, Unavailable
 from bridge.core.outcome import Outcome
 from bridge.database.blobs import numbered_parts
 
@@ -48,6 +48,8 @@ def _first_part(save: int) -> int:
 
 
 class SqlReceipts(Receipts):
+    show_restores = True
+
     def __init__(self, target: Target) -> None:
         self._target = target
         self._source: str | None = None  # the one last asked about, and the imports that had claimed it
@@ -69,9 +71,10 @@ class SqlReceipts(Receipts):
         connection.execute(sources.insert(), {"source": source, "import_id": import_id})
 
     def find_claims(self, source: str) -> list[SourceClaim]:
+        found = []
         with self._target.transaction(reading=True) as connection:
-            has_table = sa.inspect(connection).has_table(sources.name)  # a preview does not make it
-            found = self._claims(connection, source) if has_table else []
+            if sa.inspect(connection).has_table(sources.name):  # a preview does not make it
+                found = self._claims(connection, source)
         self._source, self._claimants = source, {claim.import_id for claim in found}
         return found
 
@@ -143,7 +146,9 @@ class SqlReceipts(Receipts):
         query = sa.select(receipts.c.outcome).filter_by(import_id=import_id, number=number).where(parts)
         with self._target.transaction(reading=True) as connection:
             data = b"".join(connection.scalars(query.order_by(receipts.c.part)))
-        return outcomes.unpack(data) if data else None
+        if not data:
+            return None
+        return outcomes.unpack(data)
 
     def settle(self, import_id: str, number: int, token: str) -> Outcome | None:
         with self._target.transaction() as connection:
@@ -170,6 +175,17 @@ class SqlReceipts(Receipts):
             found = connection.execute(query)
             return {each: ReceiptTotals(count, int(rows), cause) for each, count, rows, cause in found}
 
+    def require_all(self, import_id: str, chunks: int) -> None:
+        query = sa.select(sa.func.coalesce(imports.c.receipts, _COUNT)).where(
+            imports.c.import_id == import_id
+        )
+        with self._target.transaction(reading=True) as connection:
+            count = connection.scalar(query.select_from(imports))
+        if count is None:
+            raise Unavailable(self._target.name, "no longer knows this import")
+        if count < chunks:
+            raise Blocked("a new look at its target, which has lost chunks")
+
     def rows_by_chunk(self, import_id: str) -> dict[int, int]:
         query = sa.select(receipts.c.number, _SUM_DONE).filter_by(import_id=import_id)
         query = query.where(receipts.c.number.is_not(None), receipts.c.part <= 0).group_by(receipts.c.number)
@@ -179,8 +195,12 @@ class SqlReceipts(Receipts):
 
     def mark_removed(self, ids: Collection[str], cause: str, within: sa.Connection | None = None) -> None:
         one = imports.update().where(imports.c.import_id == sa.bindparam("id")).values(removed_by=cause)
-        with contextlib.nullcontext(within) if within else self._target.transaction() as connection:
-            connection.execute(one, [{"id": import_id} for import_id in ids])
+        values = [{"id": import_id} for import_id in ids]
+        if within is not None:
+            within.execute(one, values)
+            return
+        with self._target.transaction() as connection:
+            connection.execute(one, values)
 
     def close(self, import_id: str) -> None:
         closing = imports.update().where(_IS_OPEN).values(receipts=_COUNT, rows_done=_ROWS_DONE)

@@ -5,12 +5,12 @@ import sys
 
 import sqlalchemy as sa
 
-from bridge.commits.base import Commit, Receipts
+from bridge.commits.base import Receipts
 from bridge.core import chunk_format
 from bridge.core.errors import ServiceError, SourceError, UsageError
 from bridge.core.rows import Rows
 from bridge.destinations.kinds import destination_of
-from bridge.ledger import history, queries, restoring, settling
+from bridge.ledger import queries, restoring, settling
 from bridge.ledger.ledger import Ledger, job_of
 from bridge.ledger.record import ImportRecord
 from bridge.sources.chunking import cut
@@ -19,17 +19,11 @@ from bridge.sources.options import ReadOptions
 _LONGEST_UPLOAD_SECONDS = 900  # of one chunk to a bucket
 
 
-def catch_up(ledger: Ledger, connection: sa.Connection, key: str, commit: Commit) -> str | None:
+def catch_up(ledger: Ledger, connection: sa.Connection, key: str, receipts: Receipts) -> str | None:
     """Returns what a restore is now found to have taken. The destination's history is locked."""
-    if not commit.has_receipts:
-        return None
-    receipts = commit.receipts
-    collect(ledger, connection, key, receipts)
-    recorded = restoring.recorded(connection, key)
-    if (totals := receipts.totals(key)) is None:
-        return None
-    differences = restoring.differences(recorded, totals)
-    losses = restoring.account_of_losses(connection, differences) if differences else None
+    _collect(ledger, connection, settling.find_unfinished(connection, key), receipts)
+    differences = restoring.find_differences(connection, key, receipts)
+    losses = restoring.account_of_losses(connection, differences)
     records = {each.import_id: ledger.lock(connection, each.import_id) for each in differences}
     for each in reversed(differences):
         settling.settle(connection, records[each.import_id], receipts)
@@ -45,9 +39,18 @@ def catch_up(ledger: Ledger, connection: sa.Connection, key: str, commit: Commit
     return losses
 
 
-def collect(ledger: Ledger, connection: sa.Connection, key: str, receipts: Receipts, but: str = "") -> None:
+def collect_others(ledger: Ledger, key: str, receipts: Receipts, own_id: str) -> None:
+    """Mark done what the destination's other imports have committed, with its history locked."""
+    with ledger.database.transaction(reading=True) as connection:
+        others = [each for each in settling.find_unfinished(connection, key) if each != own_id]
+    if others:
+        with ledger.database.exclusive(key) as connection:
+            _collect(ledger, connection, others, receipts)
+
+
+def _collect(ledger: Ledger, connection: sa.Connection, import_ids: list[str], receipts: Receipts) -> None:
     """Mark done what has committed. An import that no process attends is fenced too, and stays locked."""
-    for import_id in (each for each in history.unfinished(connection, key) if each != but):
+    for import_id in import_ids:
         record = ledger.look(connection, import_id)
         if not record.active and not (record := ledger.lock(connection, import_id)).active:
             settling.settle(connection, record, receipts)
@@ -60,7 +63,7 @@ def has_lost_chunks(ledger: Ledger, import_id: str) -> bool:
     """Whether the store lacks a chunk that the import may still read, or has a damaged one."""
     record = ledger.read(import_id)
     store = ledger.store(record.store)
-    numbers = range(record.chunks) if record.needs_publish else queries.chunks_not_done(ledger, import_id)
+    numbers = queries.chunks_still_needed(ledger, record)
     try:
         for number in numbers:
             chunk_format.decode(store.get(import_id, number))
@@ -97,7 +100,7 @@ def stage_again(ledger: Ledger, import_id: str, twin_id: str) -> None:
             ledger.limit_idling(connection, _LONGEST_UPLOAD_SECONDS)
             store.replace(connection, import_id, number, data)
     with ledger.locked(import_id) as (connection, record):
-        restoring.mark_staged(connection, record)
+        restoring.set_needs_source(connection, record, False)
 
 
 def _trust_the_table(connection: sa.Connection, record: ImportRecord) -> None:

@@ -9,11 +9,11 @@ from msgspec import structs
 
 from bridge.core import chunk_format
 from bridge.core.spool import RejectSpool
-from bridge.destinations.kinds import destination_of
 from bridge.ledger import attempts
 from bridge.ledger.completion import MOST_REJECTS_PAST_LIMIT
 from bridge.ledger.ledger import Ledger, job_of
 from bridge.ledger.record import ImportRecord
+from bridge.tables.conversion import Conversion
 
 _CHECK = -4  # stored with its rejects, in place of a chunk's number
 
@@ -40,10 +40,16 @@ def check_if_required(ledger: Ledger, connection: sa.Connection, record: ImportR
 
 
 def _find_rejects(ledger: Ledger, connection: sa.Connection, record: ImportRecord) -> RejectSpool:
-    destination, store = destination_of(job_of(connection, record.id)), ledger.store(record.store)
+    """The rows that a chunk would reject for their values alone."""
+    plan = job_of(connection, record.id).table
+    if plan is None:
+        return RejectSpool()
+    conversion, store = Conversion(plan), ledger.store(record.store)
     rejects, began = RejectSpool(), record.now
     for number in range(record.chunks):
-        rejects.extend(destination.check(chunk_format.decode(store.get(record.id, number, connection))))
+        rows = chunk_format.decode(store.get(record.id, number, connection))
+        _, reasons = conversion.convert(rows)
+        rejects.extend(rows.rejects(reasons))
         record.now = ledger.look(connection, record.id).now  # a server ends a transaction that idles
         if len(rejects) > _rejects_left(record) + MOST_REJECTS_PAST_LIMIT:
             break

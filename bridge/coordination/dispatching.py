@@ -122,7 +122,7 @@ class Dispatcher:
         if timeout is not None and min(record.now, row.due_at) - row.started_at >= timeout:
             error = f"it passed its time limit of {timeout:g} s, and {error}"
         claim = attempts.Claim(record.id, row.number, row.token, row.attempts, row.rows)
-        if record.has_receipts and row.number >= Step.PUBLISH and not self.settle(record, claim):
+        if row.number >= Step.PUBLISH and not self.settle(record, claim):
             return
         with self.ledger.database.transaction() as connection:
             # First, since a frozen worker may hold the very lock that is taken next.
@@ -141,9 +141,8 @@ class Dispatcher:
         # A queue that others keep full gives no sign of a loss. One ticket, sent ever more rarely, gives
         # that sign by overtaking the rest.
         probe = min(overdue, key=lambda ticket: ticket.chunk)
-        if record.now - overdue[probe] > record.lease_seconds * _LEASES_BEFORE_PROBE * 2 ** min(
-            probe.delivery, 10
-        ):
+        patience = record.lease_seconds * _LEASES_BEFORE_PROBE * 2 ** min(probe.delivery, 10)
+        if record.now - overdue[probe] > patience:
             overtaken.add(probe)
         lost = self.backend.find_lost(list(overdue), overtaken)
         with self.ledger.locked(record.id) as (connection, record):

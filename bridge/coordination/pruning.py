@@ -1,11 +1,11 @@
 """Removes what imports no longer need."""
 
+import contextlib
 import logging
 from dataclasses import dataclass
 
 from bridge.commits.kinds import commit_of
 from bridge.core.errors import BridgeError, UsageError
-from bridge.destinations import kinds
 from bridge.ledger import (
     history,
     lifecycle,
@@ -20,6 +20,7 @@ from bridge.ledger import (
 )
 from bridge.ledger.ledger import Ledger, UnknownImport
 from bridge.ledger.record import ImportRecord
+from bridge.warehouses.sql import displaced, pending
 
 log = logging.getLogger("bridge")
 
@@ -38,14 +39,17 @@ def prune(ledger: Ledger, older_than_seconds: float) -> Pruned:
     throttles.forget_idle(ledger)
     pruned, troubled = Pruned(), set()
     for record in map(ledger.read, old):
-        target = ledger.job(record.id).commit.target if record.has_receipts else None
-        if target not in troubled and (trouble := _tidy_target(ledger, record)):
+        target = ledger.job(record.id).commit.target
+        if target in troubled:
+            continue
+        trouble = _tidy_destination(ledger, record)
+        if trouble:
             troubled.add(target)
             advice = "`fanout prune ID` goes ahead without it"
             log.warning(
                 "import %s and others of its target stay whole, as %s; %s", record.id, trouble, advice
             )
-        if target not in troubled:
+        else:
             _drop_details(ledger, record)
             pruned.imports += 1
     with ledger.database.transaction(reading=True) as connection:
@@ -74,7 +78,7 @@ def give_up(ledger: Ledger, import_id: str) -> Pruned:
             return Pruned(imports=1)
     if not is_sealed:
         return Pruned(half_staged=discard_unsealed(ledger, import_id))
-    if trouble := _tidy_target(ledger, record):
+    if trouble := _tidy_destination(ledger, record):
         log.warning("import %s leaves its receipts and any pending rows behind, as %s", record.id, trouble)
     _drop_details(ledger, record)
     return Pruned(imports=1)
@@ -90,6 +94,7 @@ def discard_unsealed(ledger: Ledger, import_id: str, refusal: str | None = None)
             record.update(connection, state="cancelled", caller_due_at=0)
     except UnknownImport:
         return False
+    _drop_unplanned(ledger, record)
     _drop_details(ledger, record)
     with ledger.database.transaction() as connection:
         if refusal is None:
@@ -106,32 +111,48 @@ def drop_staged(ledger: Ledger, record: ImportRecord) -> None:
 
 
 def _close(ledger: Ledger, record: ImportRecord) -> None:
+    """It may be called after the rows were published, and twice."""
     job = ledger.job(record.id)
-    if record.sealed_at is None:
-        with ledger.database.transaction() as connection:
-            kinds.drop_unplanned(connection, job, record.id)
-        return
-    commit_of(job.commit).receipts.close(record.id)
-    if record.needs_publish:
-        with ledger.database.transaction() as connection:
-            kinds.drop_pending(connection, job, record.id)
+    commit = commit_of(job.commit)
+    commit.receipts.close(record.id)
+    if job.table and job.table.stage:
+        with commit.transaction(ledger.database, record.id) as there:
+            pending.drop(there, job.table.stage)
 
 
 def drop_displaced(ledger: Ledger, record: ImportRecord) -> None:
     """The import can then no longer be undone."""
     job = ledger.job(record.id)
-    with ledger.database.transaction(reading=record.has_receipts) as connection:
-        kinds.drop_displaced(connection, job, record.id)
+    if job.table and job.table.stage and job.has_lineage:
+        with commit_of(job.commit).transaction(ledger.database, record.id) as there:
+            displaced.drop(there, record.id)
 
 
-def _tidy_target(ledger: Ledger, record: ImportRecord) -> BridgeError | None:
-    """Returns what kept it from doing so."""
+def _drop_unplanned(ledger: Ledger, record: ImportRecord) -> None:
+    """For an import that left no plan. A target or MariaDB keeps a table, whatever the ledger does."""
+    plan, table = ledger.job(record.id).commit, pending.pending_table(record.id)
+    with ledger.database.transaction() as connection:
+        pending.drop(connection, table)
+    if plan.target is None:
+        return
+    # What may be left is an empty table, which is no reason to keep the import.
+    with contextlib.suppress(BridgeError):
+        commit = commit_of(plan)
+        with commit.transaction(ledger.database, record.id) as there:
+            pending.drop(there, table)
+        commit.receipts.close(record.id)  # or its claim on the source would look like another ledger's
+
+
+def _tidy_destination(ledger: Ledger, record: ImportRecord) -> BridgeError | None:
+    """Drop its pending rows, displaced rows and receipts. A target's error is returned, and not raised."""
+    plan = ledger.job(record.id).commit
     try:
-        if record.has_receipts:
-            _close(ledger, record)
-            drop_displaced(ledger, record)
-            commit_of(ledger.job(record.id).commit).receipts.prune(record.id)
+        _close(ledger, record)
+        drop_displaced(ledger, record)
+        commit_of(plan).receipts.prune(record.id)
     except BridgeError as error:
+        if plan.target is None:
+            raise
         return error
     return None
 
@@ -139,9 +160,6 @@ def _tidy_target(ledger: Ledger, record: ImportRecord) -> BridgeError | None:
 def _drop_details(ledger: Ledger, record: ImportRecord) -> None:
     ledger.store(record.store).drop_all(record.id)
     ledger.store(record.store).drop_all(results.folder_of(record.id))
-    if not record.has_receipts:
-        _close(ledger, record)
-        drop_displaced(ledger, record)
     with ledger.database.transaction() as connection:
         if record.has_landed:
             sketches.keep_outcomes(connection, record.id)

@@ -9,7 +9,7 @@ from bridge.coordination import catching_up
 from bridge.core.errors import UsageError
 from bridge.core.interruptions import Blocked, Unavailable
 from bridge.destinations.base import Destination, Planner
-from bridge.destinations.kinds import destination_of
+from bridge.destinations.kinds import destination_of, table_of
 from bridge.imports.changes import Change
 from bridge.imports.entries import EMPTIED, GONE
 from bridge.imports.ordering import find_imports_to_wait_for
@@ -52,7 +52,7 @@ def end_waiting(ledger: Ledger, import_id: str) -> None:
                 return
             take_turn(ledger, connection, record)
             # Taking the table as it now is would hide a swap. Receipts vouch for a restored one.
-            if record.has_landed and record.rows_done and not record.has_receipts:
+            if record.has_landed and record.rows_done and not destination.commit.receipts.show_restores:
                 return
             try:
                 refresh_plan(connection, record)
@@ -70,9 +70,9 @@ def refresh_plan(
 ) -> None:
     """The destination may have been mended meanwhile. `runs_on`: a refusal leaves the import running."""
     job = job_of(connection, record.id)
-    if not record.has_landed:
+    if job.table and job.table.created and not record.has_landed:
         key = history.destination_key(connection, record.id) or ""
-        job = destination_of(job).create_if_dropped(connection, job, key)
+        job = table_of(job).create_if_dropped(connection, job, key)
     try:
         job = destination_of(job).refreshed(connection, job, trusted=force or not record.has_landed)
     except UsageError as error:
@@ -83,9 +83,7 @@ def refresh_plan(
 
 def find_changes(connection: sa.Connection, planner: Planner) -> list[Change]:
     """What `notice_changes` and `notice_emptied_slice` would write into the history."""
-    changes = []
-    if planner.commit.has_receipts:
-        changes = _find_restored(connection, planner.key, planner.commit.receipts)
+    changes = _find_restored(connection, planner.key, planner.commit.receipts)
     if planner.is_empty(connection):
         emptied = history.with_rows(connection, planner.key)
         back = [change.import_id for change in changes if not change.removed_by]
@@ -97,12 +95,8 @@ def find_changes(connection: sa.Connection, planner: Planner) -> list[Change]:
 
 
 def _find_restored(connection: sa.Connection, key: str, receipts: Receipts) -> list[Change]:
-    recorded = restoring.recorded(connection, key)
-    totals = receipts.totals(key)
-    if totals is None:
-        return []
     gone, present = [], []
-    for each in restoring.differences(recorded, totals):
+    for each in restoring.find_differences(connection, key, receipts):
         if each.found:
             gone.append(Change(each.import_id, each.found))
         elif each.totals and each.is_short:
@@ -116,8 +110,9 @@ def notice_changes(
     ledger: Ledger, connection: sa.Connection, key: str, destination: Planner | Destination
 ) -> None:
     """Write it into the history if someone has emptied, dropped or restored the destination."""
-    catching_up.catch_up(ledger, connection, key, destination.commit)
-    _notice_emptying(ledger, connection, key, {}, destination.is_empty, destination.commit.receipts)
+    receipts = destination.commit.receipts
+    catching_up.catch_up(ledger, connection, key, receipts)
+    _notice_emptying(ledger, connection, key, {}, destination.is_empty, receipts)
 
 
 def notice_emptied_slice(ledger: Ledger, connection: sa.Connection, planner: Planner) -> None:

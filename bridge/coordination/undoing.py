@@ -41,22 +41,16 @@ def undo(ledger: Ledger, import_id: str, *, dry_run: bool = False, force: bool =
         raise UsageError(f"import {import_id} cannot be undone, as it has loaded nothing")
     try:
         with ledger.database.exclusive(key) as connection:
-            destination = destination_of(job_of(connection, import_id))
+            job = job_of(connection, import_id)
+            destination = destination_of(job)
             turns.notice_changes(ledger, connection, key, destination)
             record = ledger.lock(connection, import_id)
-            rivals = find_rivals(*history.entries_for_undo(connection, import_id))
-            for rival in () if dry_run else rivals:
-                turns.end_stalled(ledger, connection, rival.id, f"import {import_id} was undone")
-            if record.has_receipts:
+            if not dry_run:
+                _end_stalled_rivals(ledger, connection, import_id)
+            if job.commit.target:
                 ledger.database.dialect.limit_idling(connection, _TARGET_SECONDS)
             with destination.commit.writing(connection, key) as there:
-                entries, own = history.entries_for_undo(connection, import_id)
-                _raise_if_refused(entries, UndoRequest(own))  # as far as the ledger tells
-                table = destination.undo(there)
-                assert table
-                findings = _examine(connection, there, record, own, table, find_landed_after(entries, own))
-                _raise_if_refused(entries, UndoRequest(own, findings))
-                table.check(record.rows_inserted)
+                table = _require_undoable(connection, there, record)
                 undone = Undone(table.count_own(), table.count_displaced())
                 if dry_run:
                     return undone
@@ -73,6 +67,24 @@ def undo(ledger: Ledger, import_id: str, *, dry_run: bool = False, force: bool =
     return undone
 
 
+def _end_stalled_rivals(ledger: Ledger, connection: sa.Connection, import_id: str) -> None:
+    for rival in find_rivals(*history.entries_for_undo(connection, import_id)):
+        turns.end_stalled(ledger, connection, rival.id, f"import {import_id} was undone")
+
+
+def _require_undoable(connection: sa.Connection, there: sa.Connection, record: ImportRecord) -> Undo:
+    """The rules are asked twice: with what the ledger tells, and then with what the table shows too."""
+    entries, own = history.entries_for_undo(connection, record.id)
+    _raise_if_refused(entries, UndoRequest(own))
+    plan = job_of(connection, record.id).table
+    assert plan  # the rules refuse a handler's import
+    table = Undo(there, plan)
+    findings = _examine(connection, there, record, own, table, find_landed_after(entries, own))
+    _raise_if_refused(entries, UndoRequest(own, findings))
+    table.check(record.rows_inserted)
+    return table
+
+
 def _raise_if_refused(entries: list[Entry], request: UndoRequest) -> None:
     verdict = decide(entries, request)
     if isinstance(verdict, Refuse):
@@ -87,18 +99,16 @@ def _examine(
     table: Undo,
     later: list[Entry],
 ) -> UndoFindings:
+    written = own.rows_done
     # A row that is done may have deleted its key, or have found its row as it should be.
-    written = (
-        record.rows_inserted + record.rows_updated
-        if record.rows_deleted or own.effect.clears
-        else own.rows_done
-    )
+    if record.rows_deleted or own.effect.clears:
+        written = record.rows_inserted + record.rows_updated
     lacks_rows = bool(later) and table.count_own() < written
     displacing = []
     for entry in later:
         if lacks_rows and entry.effect.overwrites and not entry.pruned:
-            theirs = destination_of(job_of(connection, entry.id)).undo(there)
-            if theirs and theirs.has_displaced(own.id):
+            theirs = job_of(connection, entry.id)
+            if theirs.table and theirs.has_lineage and Undo(there, theirs.table).has_displaced(own.id):
                 displacing.append(entry.id)
     return UndoFindings(
         lacks_rows=lacks_rows,

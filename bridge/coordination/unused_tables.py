@@ -7,7 +7,7 @@ import sqlalchemy as sa
 from bridge.core.errors import BridgeError
 from bridge.core.interruptions import Blocked, Unavailable
 from bridge.core.redact import describe
-from bridge.destinations.kinds import destination_of
+from bridge.destinations.kinds import table_of
 from bridge.ledger import history
 from bridge.ledger.ledger import Ledger, job_of
 from bridge.ledger.record import ImportRecord
@@ -27,7 +27,7 @@ def drop_unused_table(ledger: Ledger, import_id: str) -> None:
         with ledger.database.exclusive(key) as connection:
             is_latest = history.earlier(connection, key)[0].id == import_id
             if is_latest and _ended_with_nothing(ledger.lock(connection, import_id)):
-                destination_of(job_of(connection, import_id)).drop_if_unused(connection, key)
+                table_of(job_of(connection, import_id)).drop_if_unused(connection, key)
     except (BridgeError, Blocked, Unavailable, sa.exc.DBAPIError) as error:
         log.warning("import %s: any table that it made stays, as %s", import_id, describe(error))
 

@@ -41,7 +41,9 @@ def refuse_unknown(options: Iterable[str], *groups: type[Any]) -> None:
     for name in options:
         known = [field.name for group in groups for field in dataclasses.fields(group)]
         close = difflib.get_close_matches(name, known, n=1)
-        raise UsageError(f"there is no option {name!r}" + (f"; did you mean {close[0]!r}?" if close else ""))
+        if close:
+            raise UsageError(f"there is no option {name!r}; did you mean {close[0]!r}?")
+        raise UsageError(f"there is no option {name!r}")
 
 
 def require_count(name: str, value: object, minimum: int = 1) -> None:

@@ -63,6 +63,8 @@ class Rows:
 
     def rejects(self, reasons: Mapping[int, str]) -> list[Reject]:
         """The rows at the positions that `reasons` names, as they were read."""
+        if not reasons:
+            return []
         positions = pa.array(sorted(reasons), pa.int64())
         chosen = Rows(self.kind, self.data.take(positions), self.places.take(positions))
         return [

@@ -8,7 +8,7 @@ leads from there to where the rows are.
 import abc
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -23,16 +23,13 @@ from bridge.imports.presence import Continuity, Search
 from bridge.ledger.job import Job
 from bridge.sources.base import Source
 
-if TYPE_CHECKING:
-    from bridge.destinations.undo import Undo
-
 
 @dataclass(frozen=True)
 class Plan:
     job: Job  # the caller adds what it knows of the source
     warnings: list[str]
     decisions: dict[str, Any] = field(default_factory=dict)
-    bad_rows: int | None = 0  # how many `Destination.check` would find; None if only that can tell
+    bad_rows: int | None = 0  # how many have a value that their column rejects; None if not yet known
 
 
 @dataclass(frozen=True)
@@ -56,8 +53,6 @@ class Destination(abc.ABC):
 
     commit: Commit
     functions: Sequence[str] = ()  # the user's, which a worker will import
-    needs_publish = False  # rows land only when all are published at once
-    has_lineage = False
 
     @abc.abstractmethod
     def write(self, rows: Rows, attempt: Attempt) -> Outcome:
@@ -67,11 +62,8 @@ class Destination(abc.ABC):
     def options_for_rejects(self) -> dict[str, Any]:
         """Those with which its rejects, once mended, join the rows that landed."""
 
-    def check(self, rows: Rows) -> Sequence[Reject]:
-        """Those that `write` would reject for their values alone. It opens nothing."""
-        return ()
-
     def publish(self, attempt: Attempt) -> Outcome:
+        """Land all the pending rows at once. Only an import that keeps its rows pending is asked to."""
         return Outcome()
 
     def is_empty(self, connection: sa.Connection) -> bool:
@@ -84,17 +76,6 @@ class Destination(abc.ABC):
         `trusted`: all that has landed is known to be there.
         """
         return job
-
-    def drop_if_unused(self, connection: sa.Connection, key: str) -> None:  # noqa: B027
-        """Drop the table that this import made, if it is empty and unchanged. `key` is the planner's."""
-
-    def create_if_dropped(self, connection: sa.Connection, job: Job, key: str) -> Job:
-        """Make that table again, for an import that goes on."""
-        return job
-
-    def undo(self, there: sa.Connection) -> "Undo | None":
-        """None without lineage. `there` is from `commit.writing`."""
-        return None
 
 
 class Planner(abc.ABC):
@@ -116,12 +97,6 @@ class Planner(abc.ABC):
     @abc.abstractmethod
     def plan(self, connection: sa.Connection, source: Source, import_id: str) -> Plan:
         """Called once the source is read, and may create what the import needs."""
-
-    def inform(self, source: Source) -> None:  # noqa: B027
-        """Called after `inspect`, to tell the source what helps to read it."""
-
-    def add_options(self, added: Mapping[str, Any]) -> None:  # noqa: B027
-        """A table's options that the source itself has led to. Called before `remember` and `observe`."""
 
     def remember(self, earlier: Sequence[Earlier]) -> None:  # noqa: B027
         """Called after `inspect`, and again before `plan`."""

@@ -2,7 +2,7 @@
 
 import collections
 import datetime as dt
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from decimal import Decimal
 from typing import Any, Literal, NamedTuple
 
@@ -83,7 +83,9 @@ class Counts:
         return outcome
 
     def _rows_of(self, batch: Batch) -> list[_Row]:
-        matches = self._lookup.match(batch) if self._lookup else {}
+        matches: Mapping[int, Match] = {}
+        if self._lookup:
+            matches = self._lookup.match(batch)
         keys = zip(*(batch.data.column(name).to_pylist() for name in self._plan.key), strict=True)
         orders: list[Any] = [None] * len(batch)
         for column in batch.columns:
@@ -113,7 +115,11 @@ class Counts:
         if row.match and row.match.is_newer:
             return "skipped"
         if row.action is Action.DELETE:
-            return "deleted" if row.match and row.match.is_in_slice else "skipped"
+            if row.match and row.match.is_in_slice:
+                return "deleted"
+            return "skipped"
         if row.match is None:
             return "inserted"
-        return "unchanged" if self._mode.effect.clears and not row.match.differs else "updated"
+        if self._mode.effect.clears and not row.match.differs:
+            return "unchanged"
+        return "updated"

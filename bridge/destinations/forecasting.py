@@ -24,8 +24,10 @@ def imagined(table: Table, types: Mapping[str, str], key: list[str]) -> Table:
     for name, type_name in types.items():
         sql = type_name.replace("wide", "numeric")
         columns.append(structs.replace(column_of_type(name, type_name), sql=sql, cast=sql))
-    keys = {"primary_key": key, "unique_keys": [key]} if key else {}
-    return structs.replace(table.with_columns(columns), **keys)
+    table = table.with_columns(columns)
+    if key:
+        table = structs.replace(table, primary_key=key, unique_keys=[key])
+    return table
 
 
 def forecast(
@@ -50,10 +52,12 @@ def forecast(
             skipped += outcome.skipped
             warnings = list(dict.fromkeys(warnings + outcome.warnings))
         batches, reasons = conversion.convert(rows)
-        reject(rows.rejects(reasons) if reasons else ())
+        reject(rows.rejects(reasons))
         counts.add(batches)
     totals = counts.totals()
-    replaced = totals.updated + totals.deleted if modes.named(load.mode).effect.overwrites else None
+    replaced = None
+    if modes.named(load.mode).effect.overwrites:
+        replaced = totals.updated + totals.deleted
     columns = _fates_of_columns(plan, load, transform)
     return Forecast(
         warnings,
@@ -71,7 +75,8 @@ def forecast(
 def _fates_of_columns(plan: Plan, load: LoadPlan, transform: Transform | None) -> dict[str, list[str]]:
     exists = not plan.decisions["table_created"]
     filled = {f.column for f in load.fields if not transform or f.source in load.constants}
-    filled |= transform.filled if transform else set()
+    if transform:
+        filled |= transform.filled
     new = [c.name for c in load.table.columns if c.name in load.added or not exists]
     old = [c for c in load.table.data_columns if c.name not in new]
     return {

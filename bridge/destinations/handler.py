@@ -47,10 +47,12 @@ class HandlerDestination(Destination):
         self.functions = [job.handler]
 
     def options_for_rejects(self) -> dict[str, Any]:
-        option = "each_row" if self._job.each_row else "handler"
-        if self.commit.plan.django:  # the handler names its database
-            return {option: self._handler}
-        return {option: self._handler, "target": self.commit.plan.target}
+        options: dict[str, Any] = {"handler": self._handler}
+        if self._job.each_row:
+            options = {"each_row": self._handler}
+        if not self.commit.plan.django:  # such a handler names its database
+            options["target"] = self.commit.plan.target
+        return options
 
     def write(self, rows: Rows, attempt: Attempt) -> Outcome:
         chunk = Chunk(attempt, copy.deepcopy(self._job.params), rows, self._job.files)

@@ -1,32 +1,30 @@
 """Puts a destination together: a table or a handler, and the commit that its database allows."""
 
-import contextlib
 import os
 from typing import Any
-
-import sqlalchemy as sa
 
 from bridge.commits.base import Commit
 from bridge.commits.done_mark import DoneMarkCommit
 from bridge.commits.kinds import commit_of
 from bridge.core import functions
-from bridge.core.errors import BridgeError, UsageError
+from bridge.core.errors import UsageError
 from bridge.core.import_options import ImportOptions
 from bridge.database import targets
 from bridge.database.engine import Database
 from bridge.destinations.base import Destination, Planner
 from bridge.destinations.handler import HandlerDestination, HandlerPlanner
 from bridge.destinations.options import TableOptions
-from bridge.destinations.table import SqlTable
+from bridge.destinations.table import SqlTable, TableDestination
 from bridge.destinations.table_planner import SqlTablePlanner
 from bridge.ledger.job import Job
 from bridge.warehouses import warehouse_for
 from bridge.warehouses.library import LibraryWarehouse
-from bridge.warehouses.sql import displaced, pending
 
 
 def planner_for(options: ImportOptions, table_options: dict[str, Any], database_url: str) -> Planner:
-    target = None if options.target is None else targets.checked(options.target)
+    target = None
+    if options.target is not None:
+        target = targets.checked(options.target)
     if options.table is None:
         return _handler_planner(options, table_options, target, database_url)
     if options.handler is not None or options.each_row is not None:
@@ -100,37 +98,16 @@ def _sql_commit(target: str | None, database_url: str) -> Commit:
 
 def destination_of(job: Job) -> Destination:
     """It opens nothing, so any process may ask, even one that does not know the target."""
-    commit = commit_of(job.commit)
     if job.table is None:
-        return HandlerDestination(job, commit)
+        return HandlerDestination(job, commit_of(job.commit))
+    return table_of(job)
+
+
+def table_of(job: Job) -> TableDestination:
+    assert job.table
+    commit = commit_of(job.commit)
     if job.commit.library_table:
         from bridge.destinations.library_table import LibraryTableDestination
 
         return LibraryTableDestination(job.table, commit)
     return SqlTable(job.table, commit)
-
-
-def drop_pending(connection: sa.Connection, job: Job, import_id: str) -> None:
-    """It may be called after the rows were published, and twice."""
-    if job.table and job.table.stage:
-        with commit_of(job.commit).writing(connection, import_id) as there:
-            pending.drop(there, job.table.stage)
-
-
-def drop_displaced(connection: sa.Connection, job: Job, import_id: str) -> None:
-    if job.table and job.table.stage and job.table.origin:
-        with commit_of(job.commit).writing(connection, import_id) as there:
-            displaced.drop(there, import_id)
-
-
-def drop_unplanned(connection: sa.Connection, job: Job, import_id: str) -> None:
-    """For an import that left no plan. A target or MariaDB keeps a table, whatever the ledger does."""
-    pending.drop(connection, pending.pending_table(import_id))
-    if job.commit.target is None:
-        return
-    # What may be left is an empty table, which is no reason to keep the import.
-    with contextlib.suppress(BridgeError):
-        commit = commit_of(job.commit)
-        with commit.writing(connection, import_id) as there:
-            pending.drop(there, pending.pending_table(import_id))
-        commit.receipts.close(import_id)  # or its claim on the source would look like another ledger's

@@ -19,7 +19,6 @@ from bridge.core.spool import RejectSpool
 from bridge.database.grants import naming_missing_grants
 from bridge.destinations import before_commit
 from bridge.destinations.base import Destination
-from bridge.destinations.undo import Undo
 from bridge.ledger.job import Job
 from bridge.tables.columns import Table
 from bridge.tables.conversion import Conversion
@@ -40,12 +39,14 @@ class TableDestination(Destination):
         self._plan, self._table = plan, plan.table
         self._mode = modes.named(plan.mode)
         self._conversion = Conversion(plan)
-        self._transform = Transform(plan) if plan.transform else None
+        self._transform: Transform | None = None
         self.commit = commit
-        self.needs_publish = plan.stage is not None
-        self.has_lineage = plan.origin is not None
-        self.functions = [plan.transform.function] if plan.transform else []
-        self.functions += [plan.before_commit] if plan.before_commit else []
+        self.functions = []
+        if plan.transform:
+            self._transform = Transform(plan)
+            self.functions = [plan.transform.function]
+        if plan.before_commit:
+            self.functions = [*self.functions, plan.before_commit]
 
     def options_for_rejects(self) -> dict[str, Any]:
         plan = self._plan
@@ -63,11 +64,21 @@ class TableDestination(Destination):
         if self._transform is None:
             return self._take(rows, attempt)
         results, lost = self._transform.apply(rows)
-        outcome = self._take(results, attempt) if len(results) else Outcome()
+        outcome = Outcome()
+        if len(results):
+            outcome = self._take(results, attempt)
         outcome.rejects = [*lost.rejects, *outcome.rejects]
         outcome.skipped += lost.skipped
         outcome.warnings = lost.warnings + outcome.warnings
         return outcome
+
+    @abc.abstractmethod
+    def drop_if_unused(self, connection: sa.Connection, key: str) -> None:
+        """Drop the table that this import made, if it is empty and unchanged. `key` is the planner's."""
+
+    @abc.abstractmethod
+    def create_if_dropped(self, connection: sa.Connection, job: Job, key: str) -> Job:
+        """Make that table again, for an import that goes on."""
 
     @abc.abstractmethod
     def _take(self, rows: Rows, attempt: Attempt) -> Outcome:
@@ -78,14 +89,10 @@ class TableDestination(Destination):
         rows = attempt.rows_pending + attempt.rows_rejected
         self._mode.check_source(rows, attempt.rows_rejected - keys_kept, allow_empty=self._plan.allow_empty)
 
-    def check(self, rows: Rows) -> Sequence[Reject]:
-        _, reasons = self._conversion.convert(rows)
-        return rows.rejects(reasons) if reasons else []
-
 
 class SqlTable(TableDestination):
     def _take(self, rows: Rows, attempt: Attempt) -> Outcome:
-        if self.needs_publish:
+        if self._plan.stage:
             return Outcome(self._put_pending(PendingRows(attempt.connect(), self._plan), rows))
         self._require_undisturbed(attempt)
         writer = writer_of(attempt.connect(), self._plan)
@@ -101,11 +108,9 @@ class SqlTable(TableDestination):
         conversion = Conversion(self._plan, pending.are_equal) if self._plan.where else self._conversion
         batches, reasons = conversion.convert(rows)
         pending.put(rows, batches, len(self._conversion.columns))
-        return rows.rejects(reasons) if reasons else []
+        return rows.rejects(reasons)
 
     def publish(self, attempt: Attempt) -> Outcome:
-        if not self.needs_publish:
-            return Outcome()
         if not self._table.columns:
             self._check_source(attempt, 0)
             return Outcome()
@@ -123,9 +128,11 @@ class SqlTable(TableDestination):
 
     def _apply_mode(self, change: Change, attempt: Attempt) -> Outcome:
         connection, table = attempt.connect(), self._table
-        privileges = ("SELECT", "INSERT", *self._mode.grants, *(["DELETE"] if self._plan.delete_when else []))
+        privileges = ("SELECT", "INSERT", *self._mode.grants)
+        if self._plan.delete_when:
+            privileges += ("DELETE",)
         with naming_missing_grants(connection, table.schema, table.name, privileges) as savepoint:
-            if self.has_lineage and self._mode.effect.overwrites:
+            if self._plan.origin and self._mode.effect.overwrites:
                 change.displaced = DisplacedRows(change.table)
                 change.displaced.create()
             self._mode.publish(change)
@@ -148,7 +155,9 @@ class SqlTable(TableDestination):
         if pending.counts.good == attempt.rows_pending:
             return
         for chunk in pending.find_absent(attempt.staged()):
-            rows = self._transform.apply(chunk)[0] if self._transform else chunk
+            rows = chunk
+            if self._transform:
+                rows, _ = self._transform.apply(chunk)
             if len(rows):
                 self._put_pending(pending, rows)
         if pending.counts.good != attempt.rows_pending:
@@ -182,11 +191,10 @@ class SqlTable(TableDestination):
                 guard.drop_if_empty()
 
     def create_if_dropped(self, connection: sa.Connection, job: Job, key: str) -> Job:
-        if self._plan.created:
-            with self.commit.writing(connection, key) as there:
-                catalog = catalog_of(there)
-                if not catalog.exists(self._table.schema, self._table.name):
-                    catalog.create(self._table.schema, self._table.name, self._plan.created, self._plan.key)
+        with self.commit.writing(connection, key) as there:
+            catalog = catalog_of(there)
+            if not catalog.exists(self._table.schema, self._table.name):
+                catalog.create(self._table.schema, self._table.name, self._plan.created, self._plan.key)
         return job
 
     def _read_again(self, there: sa.Connection) -> Table:
@@ -206,18 +214,18 @@ class SqlTable(TableDestination):
                     f"the table {table.name!r} no longer has the column {column.name!r}; add it again"
                 )
         to_add = [c for c in self._table.columns if c.name in self._plan.added and c.name not in present]
-        typeless = {column.name: column for column in self._table.columns if not column.sql}
-        columns = [column if column.sql else typeless.get(column.name, column) for column in table.columns]
         planned = {column.name: column for column in self._table.columns}
-        to_widen = [
-            planned[column.name]
-            for column in table.columns
-            if column.name in self._plan.widened and column.sql == self._plan.widened[column.name].old_sql
-        ]
+        columns, to_widen = [], []
+        for column in table.columns:
+            as_planned = planned.get(column.name, column)
+            if column.sql or as_planned.sql:
+                columns.append(column)
+            else:
+                columns.append(as_planned)
+            widening = self._plan.widened.get(column.name)
+            if widening and column.sql == widening.old_sql:
+                to_widen.append(as_planned)
         return structs.replace(table, columns=columns).with_columns(to_widen + to_add)
-
-    def undo(self, there: sa.Connection) -> Undo | None:
-        return Undo(there, self._plan) if self.has_lineage else None
 
     def _guard(self, there: sa.Connection) -> Guard:
         return guard_of(there, self._table.schema, self._table.name)

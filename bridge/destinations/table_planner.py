@@ -98,9 +98,11 @@ class TablePlanner(Planner):
         )
 
     def inform(self, source: Source) -> None:
+        """Called after `inspect`, to tell the source what helps to read it."""
         self._columns.inform(source)
 
     def add_options(self, added: Mapping[str, Any]) -> None:
+        """Those that the source itself has led to. Called before `remember` and `observe`."""
         self._use(dataclasses.replace(self._options, **added))
         self._start_with(*self._inspected)
 

@@ -33,7 +33,9 @@ class Undo:
         return self._table.count(self._table.is_own)
 
     def count_displaced(self) -> int:
-        return self._displaced.count() if self._mode.effect.overwrites else 0
+        if not self._mode.effect.overwrites:
+            return 0
+        return self._displaced.count()
 
     def has_displaced(self, import_id: str) -> bool:
         """Whether it displaced a row of that import."""
@@ -98,7 +100,9 @@ class Undo:
         if not changed:
             return
         differing = [name for name in names[:_MOST_COLUMNS_EXAMINED] if displaced.count_not_in_table([name])]
-        where = f" in {listed(differing)}" if differing else ""
+        where = ""
+        if differing:
+            where = f" in {listed(differing)}"
         raise CheckFailed(
             f"{counted(changed, 'row')} would come back with other values{where}; the likely cause is a "
             f"trigger of {self._table.label}, and `fanout undo {self._id} --force` accepts them"

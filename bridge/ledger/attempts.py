@@ -64,7 +64,9 @@ def claim(connection: sa.Connection, record: ImportRecord, ticket: Ticket, numbe
         if connection.execute(running).scalar_one() >= record.limits.max_in_flight:
             connection.execute(tickets.UPDATE_CHUNK, {**key, "state": "waiting", "due_at": 0})
             return None
-    sent_at = row.sent_at if row.delivery == ticket.delivery else 0
+    sent_at = 0
+    if row.delivery == ticket.delivery:
+        sent_at = row.sent_at
     claim = Claim(record.id, number, uuid.uuid4().hex, row.attempts + 1, row.rows, sent_at)
     connection.execute(
         tickets.UPDATE_CHUNK,
@@ -116,8 +118,10 @@ def save(connection: sa.Connection, record: ImportRecord, claim: Claim, outcome:
     assert outcome.progress
     if saves.count(connection, record.id, claim.number) >= outcome.progress.number:
         return
+    fresh_retries = {}
     # A chunk that gets further each time will end, so only failures with no progress between them add up.
-    fresh_retries = {"attempts": 1} if outcome.progress.positions else {}
+    if outcome.progress.positions:
+        fresh_retries["attempts"] = 1
     _change(connection, claim, **fresh_retries, rejected=len(outcome.rejects))
     record_rejects(connection, record.id, claim.number, outcome.rejects)
     saves.write(connection, record.id, claim.number, outcome)

@@ -4,6 +4,7 @@ import sqlalchemy as sa
 
 from bridge.core import places
 from bridge.core.report import State
+from bridge.core.wording import rows_were
 from bridge.ledger import history, tickets
 from bridge.ledger.ledger import job_of
 from bridge.ledger.record import ImportRecord, Step, label
@@ -50,7 +51,9 @@ def _close(connection: sa.Connection, record: ImportRecord) -> None:
     # With nothing to publish, that step only counts the receipts.
     publishes = record.needs_publish or record.has_receipts
     for step, wanted in ((Step.PUBLISH, publishes), (Step.ON_SUCCESS, record.on_success)):
-        state = _begin_step(connection, record, step) if wanted else "done"
+        if not wanted:
+            continue
+        state = _begin_step(connection, record, step)
         if state == "failed":
             stop(connection, record, "failed", _failures(connection, record))
         if state != "done":
@@ -95,8 +98,10 @@ def _failures(connection: sa.Connection, record: ImportRecord) -> str:
     names = ", ".join(label(row.number) for row in failed)
     if record.chunks_failed > len(failed):
         names += f" and {record.chunks_failed - len(failed)} more"
-    first = f"; {label(failed[0].number)}" if len(failed) > 1 else ""
-    return f"{names} failed{first}: {failed[0].error.splitlines()[0]}"
+    summary = failed[0].error.splitlines()[0]
+    if len(failed) == 1:
+        return f"{names} failed: {summary}"
+    return f"{names} failed; {label(failed[0].number)}: {summary}"
 
 
 def _too_many_rejects(connection: sa.Connection, record: ImportRecord) -> str:
@@ -107,8 +112,7 @@ def _too_many_rejects(connection: sa.Connection, record: ImportRecord) -> str:
         .limit(1)
     ).one()
     where = places.spell(*places.part_and_line(job_of(connection, record.id).files, first.line))
-    count = "1 row was" if record.rows_rejected == 1 else f"{record.rows_rejected:,} rows were"
     return (
-        f"{count} rejected, more than max_rejects ({record.limits.max_rejects}); "
+        f"{rows_were(record.rows_rejected)} rejected, more than max_rejects ({record.limits.max_rejects}); "
         f"{where}: {' '.join(first.reason.split())[:300]}"
     )

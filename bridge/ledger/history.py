@@ -100,12 +100,6 @@ def mark_emptied(connection: sa.Connection, import_ids: Collection[str]) -> None
     connection.execute(one, [{"id": import_id} for import_id in import_ids])
 
 
-def unfinished(connection: sa.Connection, destination: str) -> list[str]:
-    here = (history.c.destination == destination) & (history.c.open == sa.true())
-    query = _ENTRIES.with_only_columns(history.c.import_id).where(here, imports.c.finished_at.is_(None))
-    return list(connection.scalars(query.order_by(history.c.position)))
-
-
 def destination_key(connection: sa.Connection, import_id: str) -> str | None:
     """None for an import whose source was not read to the end."""
     key: str | None = connection.scalar(

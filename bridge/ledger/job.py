@@ -26,3 +26,7 @@ class Job(Struct, frozen=True, omit_defaults=True):
     needs_source: bool = False  # it has chunks to write that are no longer staged
     first_row: int = 0  # the good rows before it were skipped, as another import had them
     transform_version: str | None = None  # see `core.function_versions`
+
+    @property
+    def has_lineage(self) -> bool:
+        return self.table is not None and self.table.origin is not None

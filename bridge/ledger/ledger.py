@@ -32,8 +32,9 @@ class Ledger:
         self.database.ledger_schema = migrations.upgrade(self.database, settings)
 
     def new_store(self) -> Store:
-        url = self.settings.store_url
-        return FileStore(url) if url else DatabaseStore(self.database)
+        if self.settings.store_url:
+            return FileStore(self.settings.store_url)
+        return DatabaseStore(self.database)
 
     def store(self, name: str | None) -> Store:
         return open_store(name, self.database, self.settings)

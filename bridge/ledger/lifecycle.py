@@ -1,4 +1,6 @@
-"""What befalls a whole import: it is reopened, held up, cancelled or given up. Each takes it locked."""
+"""What befalls a whole import: it is sealed, reopened, cancelled or given up. Each takes it locked."""
+
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -6,9 +8,25 @@ from bridge.core.errors import BridgeError
 from bridge.core.report import State
 from bridge.database.clock import NOW
 from bridge.ledger import attempts, completion, history, settling, tickets
+from bridge.ledger.job import Job
 from bridge.ledger.ledger import Ledger
 from bridge.ledger.record import ImportRecord, Step
 from bridge.ledger.schema import chunks, imports, rejects, saves
+
+
+def seal(
+    connection: sa.Connection, record: ImportRecord, job: Job, warnings: list[str], decisions: dict[str, Any]
+) -> None:
+    """Its source is staged to the end, and `job` is its plan."""
+    record.update(
+        connection,
+        job=job,
+        warnings=warnings,
+        decisions=decisions,
+        needs_publish=job.table is not None and job.table.stage is not None,
+        has_receipts=job.commit.target is not None,
+        sealed_at=record.now,
+    )
 
 
 def reopen(
@@ -32,6 +50,9 @@ def reopen(
     was_tried = (chunks.c.attempts > 0) | chunks.c.error.is_not(None)  # a postponed one has no attempt
     stopped = own.where(chunks.c.state.in_(("failed", "waiting")), was_tried)
     connection.execute(stopped.values(state="waiting", attempts=0, due_at=0))
+    caller_due_at = None
+    if needs_caller:
+        caller_due_at = record.now + record.lease_seconds
     record.update(
         connection,
         revision=record.revision + 1,
@@ -43,7 +64,7 @@ def reopen(
         rows_rejected=record.rows_rejected - unpublished,
         backend=backend,
         route=route,
-        caller_due_at=record.now + record.lease_seconds if needs_caller else None,
+        caller_due_at=caller_due_at,
     )
     completion.advance(connection, record)
 
@@ -109,8 +130,11 @@ def end_now(connection: sa.Connection, record: ImportRecord, reason: str, state:
     in_hand = chunks.update().where(record.own_chunks, chunks.c.state == "running")
     connection.execute(in_hand.values(state="waiting"))
     earlier = connection.scalar(sa.select(imports.c.error).where(imports.c.id == record.id))
-    state = state if record.state in ("staging", "running") else record.state
-    completion.stop(connection, record, state, f"{earlier}; then {reason}" if earlier else reason)
+    if earlier:
+        reason = f"{earlier}; then {reason}"
+    if record.state not in ("staging", "running"):
+        state = record.state
+    completion.stop(connection, record, state, reason)
     record.update(connection, finished_at=record.finished_at or record.now)
 
 

@@ -43,8 +43,10 @@ def newest(ledger: Ledger, most: int, wanted: Filter) -> Sequence[Row]:
         query = query.where(into(wanted.tables))
     if wanted.feed:
         query = query.where(of_feed(wanted.feed))
-    if wanted.state:
-        query = query.where(STALLED if wanted.state == "stalled" else imports.c.state == wanted.state)
+    if wanted.state == "stalled":
+        query = query.where(STALLED)
+    elif wanted.state:
+        query = query.where(imports.c.state == wanted.state)
     if wanted.since:
         query = query.where(imports.c.created_at >= wanted.since)
     if wanted.before:

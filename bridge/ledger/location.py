@@ -40,8 +40,10 @@ def locate(database: Database, connection: sa.Connection, wanted: str | None) ->
     ledgers = connection.exec_driver_sql(
         _LEDGERS[connection.dialect.name], {"database": database.url.database}
     ).all()
+    mark = "Placed by ledger_schema"
     # On MariaDB and MySQL, schemas are the server's databases, most of which are other teams'.
-    mark = "Placed by ledger_schema" + ("" if database.is_postgresql else f" for {database.url.database}")
+    if not database.is_postgresql:
+        mark += f" for {database.url.database}"
     found = (
         [schema for schema, _, _ in ledgers if schema == wanted]
         or [schema for schema, is_default, _ in ledgers if is_default]

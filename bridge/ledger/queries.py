@@ -14,7 +14,7 @@ from bridge.core.report import Reject, Report
 from bridge.core.tickets import Ticket
 from bridge.database.clock import NOW
 from bridge.ledger.ledger import Ledger, job_of
-from bridge.ledger.record import POSTPONED, ROWS_LEFT, label
+from bridge.ledger.record import POSTPONED, ROWS_LEFT, ImportRecord, label
 from bridge.ledger.schema import ROWS_LANDED, Row, chunks, history, imports, rejects
 
 _PAGE = 1000
@@ -49,12 +49,16 @@ def report_after_publishing(connection: sa.Connection, import_id: str, outcome: 
 
 def report_of(row: Row, already_loaded: bool = False) -> Report:
     """While an import runs, its pending rows count as done."""
-    has_stopped = row.state in ("failed", "cancelled")
+    rows_done, finished_at = row.rows_done, None
+    if row.state in ("failed", "cancelled"):
+        rows_done = row.rows_landed
+    if row.finished_at is not None:
+        finished_at = datetime.fromtimestamp(row.finished_at, UTC)
     return Report(
         id=row.id,
         state=row.state,
         rows=row.rows,
-        rows_done=row.rows_landed if has_stopped else row.rows_done,
+        rows_done=rows_done,
         rows_rejected=row.rows_rejected,
         chunks=row.chunks,
         chunks_done=row.chunks_done,
@@ -70,7 +74,7 @@ def report_of(row: Row, already_loaded: bool = False) -> Report:
         rows_skipped=row.rows_skipped,
         waiting_for=row.waiting_for,
         created_at=datetime.fromtimestamp(row.created_at, UTC),
-        finished_at=None if row.finished_at is None else datetime.fromtimestamp(row.finished_at, UTC),
+        finished_at=finished_at,
         params=row.params or {},
         rows_inserted=row.rows_inserted,
         rows_updated=row.rows_updated,
@@ -96,7 +100,9 @@ def unfinished_chunks(ledger: Ledger, import_id: str, most: int) -> list[dict[st
 
 def _beginning(files: list[str], place: int | None) -> dict[str, Any]:
     file, line = places.part_and_line(files, place or 0)
-    return {"first_line": line, "file": file} if file else {}
+    if not file:
+        return {}
+    return {"first_line": line, "file": file}
 
 
 def unfinished_on(ledger: Ledger, backend: str, route: str) -> Sequence[str]:
@@ -134,9 +140,12 @@ def has_landed(connection: sa.Connection, import_id: str) -> bool:
     return bool(connection.scalar(sa.select(imports.c.has_landed).where(imports.c.id == import_id)))
 
 
-def chunks_not_done(ledger: Ledger, import_id: str) -> list[int]:
+def chunks_still_needed(ledger: Ledger, record: ImportRecord) -> Sequence[int]:
+    """Those that the import may yet read from the store. Publishing may read any of them again."""
+    if record.needs_publish:
+        return range(record.chunks)
     query = sa.select(chunks.c.number).where(
-        chunks.c.import_id == import_id, chunks.c.number >= 0, chunks.c.state != "done"
+        record.own_chunks, chunks.c.number >= 0, chunks.c.state != "done"
     )
     with ledger.database.transaction(reading=True) as connection:
         return list(connection.scalars(query))

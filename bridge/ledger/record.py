@@ -26,7 +26,9 @@ class Step(enum.IntEnum):
 
 
 def label(number: int) -> str:
-    return f"chunk {number}" if number >= 0 else Step(number).name.lower()
+    if number < 0:
+        return Step(number).name.lower()
+    return f"chunk {number}"
 
 
 @dataclass
@@ -77,7 +79,9 @@ class ImportRecord:
 
     def time_limit(self, number: int) -> float | None:
         """A step has none: publishing takes as long as many chunks."""
-        return self.limits.chunk_timeout if number >= 0 else None
+        if number < 0:
+            return None
+        return self.limits.chunk_timeout
 
     def update(self, connection: sa.Connection, **changes: Any) -> None:
         """Change the row, and this copy of it."""

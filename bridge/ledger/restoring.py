@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import sqlalchemy as sa
 from msgspec import structs
 
-from bridge.commits.base import ReceiptTotals
+from bridge.commits.base import Receipts, ReceiptTotals
 from bridge.imports.entries import GONE, LOST, UNDONE
 from bridge.ledger import completion, history, lifecycle, saves
 from bridge.ledger.ledger import job_of
@@ -40,39 +40,58 @@ def latest_in(connection: sa.Connection, target: str) -> list[Row]:
     return list(connection.execute(query.order_by(entries.c.position.desc()).limit(_MOST_EXAMINED)))
 
 
-def recorded(connection: sa.Connection, key: str) -> list[Row]:
-    """Oldest first. Read before the totals_by_import, since a target is never behind the ledger by itself."""
-    counts = ("state", "pruned", "needs_publish", "published", "chunks_done", "finished_at")
+def find_differences(connection: sa.Connection, key: str, receipts: Receipts) -> list[Difference]:
+    """The imports of this destination on which its history and its receipts disagree, oldest first."""
+    if not receipts.show_restores:
+        return []
+    rows = _read_history(connection, key)  # first, since a target is never behind the ledger by itself
+    totals_by_import = receipts.totals(key)
+    differences = []
+    for row in rows:
+        each = _compare(row, totals_by_import.get(row.import_id))
+        if each.found != each.recorded or (each.is_short and not each.found):
+            differences.append(each)
+    return differences
+
+
+def _read_history(connection: sa.Connection, key: str) -> list[Row]:
+    counts = ("needs_publish", "published", "chunks_done")
     query = sa.select(entries.c.import_id, entries.c.removed_by, *(imports.c[name] for name in counts))
     query = query.join(imports, imports.c.id == entries.c.import_id).where(entries.c.destination == key)
     return list(connection.execute(query.order_by(entries.c.position)))
 
 
-def differences(rows: list[Row], totals_by_import: Mapping[str, ReceiptTotals]) -> list[Difference]:
-    found = []
-    for row in rows:
-        totals, was = totals_by_import.get(row.import_id), row.removed_by if row.removed_by in GONE else None
-        expected = row.chunks_done + (row.needs_publish and row.published)
-        is_short = totals is not None and totals.receipts < expected
-        if totals is None or (is_short and (row.published if row.needs_publish else not totals.rows_done)):
-            cause: str | None = LOST
-        else:
-            cause = totals.removed_by
-        if cause != was or (is_short and not cause):
-            found.append(Difference(row.import_id, was, cause, totals, is_short))
-    return found
+def _compare(row: Row, totals: ReceiptTotals | None) -> Difference:
+    recorded = None
+    if row.removed_by in GONE:
+        recorded = row.removed_by
+    if totals is None:
+        return Difference(row.import_id, recorded, LOST, totals, is_short=False)
+    if row.needs_publish:  # which leaves one more receipt, and without that one no row has landed
+        is_short = totals.receipts < row.chunks_done + row.published
+        is_lost = is_short and row.published
+    else:
+        is_short = totals.receipts < row.chunks_done
+        is_lost = is_short and not totals.rows_done
+    if is_lost:
+        return Difference(row.import_id, recorded, LOST, totals, is_short)
+    return Difference(row.import_id, recorded, totals.removed_by, totals, is_short)
 
 
 def account_of_losses(connection: sa.Connection, found: list[Difference]) -> str | None:
     """It leaves out the imports that are still running, which see to it themselves or fail."""
     lost = [each.import_id for each in found if each.is_loss]
+    if not lost:
+        return None
     query = sa.select(imports.c.id, imports.c.source).where(
         imports.c.id.in_(lost[:_MOST_NAMED]), imports.c.has_landed, imports.c.finished_at.is_not(None)
     )
     named = [f"{row.source} ({row.id})" for row in connection.execute(query.order_by(imports.c.created_at))]
     if not named:
         return None
-    more = f" and {len(lost) - _MOST_NAMED:,} later imports" if len(lost) > _MOST_NAMED else ""
+    more = ""
+    if len(lost) > _MOST_NAMED:
+        more = f" and {len(lost) - _MOST_NAMED:,} later imports"
     return (
         f"the target was restored from a backup that lacks rows of {', '.join(named)}{more}; "
         "each loads again when its source is run again"
@@ -127,10 +146,6 @@ def chunks_of_rows(connection: sa.Connection, record: ImportRecord) -> list[Row]
     """The `rows` and `state` of each, in order."""
     query = sa.select(chunks.c.rows, chunks.c.state).where(record.own_chunks, chunks.c.number >= 0)
     return list(connection.execute(query.order_by(chunks.c.number)))
-
-
-def mark_staged(connection: sa.Connection, record: ImportRecord) -> None:
-    set_needs_source(connection, record, False)
 
 
 def set_needs_source(connection: sa.Connection, record: ImportRecord, value: bool) -> None:

@@ -12,9 +12,18 @@ from bridge.core.interruptions import Unavailable
 from bridge.core.outcome import Outcome
 from bridge.ledger import attempts, completion, history, saves
 from bridge.ledger.attempts import Claim
-from bridge.ledger.ledger import job_of
+from bridge.ledger.ledger import Ledger, job_of
 from bridge.ledger.record import ImportRecord, Step
-from bridge.ledger.schema import chunks
+from bridge.ledger.schema import chunks, imports
+from bridge.ledger.schema import history as entries
+
+
+def find_unfinished(connection: sa.Connection, key: str) -> list[str]:
+    """The destination's imports that may have such attempts, oldest first."""
+    query = sa.select(entries.c.import_id).join(imports, imports.c.id == entries.c.import_id)
+    query = query.where(entries.c.destination == key, entries.c.open == sa.true())
+    query = query.where(imports.c.finished_at.is_(None), imports.c.has_receipts)
+    return list(connection.scalars(query.order_by(entries.c.position)))
 
 
 def in_doubt(connection: sa.Connection, record: ImportRecord) -> list[Claim]:
@@ -41,15 +50,21 @@ def replay(connection: sa.Connection, record: ImportRecord, claim: Claim, outcom
         attempts.finish(connection, record, claim, outcome)
 
 
-def catch_up_saves(connection: sa.Connection, record: ImportRecord, claim: Claim, receipts: Receipts) -> None:
-    """Give the ledger exactly the saves that the target has, as either may have been restored."""
-    known = saves.count(connection, record.id, claim.number)
-    if known and receipts.find_save(record.id, claim.number, known) is None:
-        saves.forget(connection, record, claim.number)
-        known = 0
-    while outcome := receipts.find_save(record.id, claim.number, known + 1):
-        attempts.save(connection, record, claim, outcome)
-        known += 1
+def catch_up_saves(ledger: Ledger, record: ImportRecord, claim: Claim, receipts: Receipts) -> None:
+    """Give the ledger exactly the saves that the target has, as either may have been restored.
+
+    Unlike the others, it locks the import itself.
+    """
+    if not record.has_receipts:
+        return
+    with ledger.locked(record.id) as (connection, record):
+        known = saves.count(connection, record.id, claim.number)
+        if known and receipts.find_save(record.id, claim.number, known) is None:
+            saves.forget(connection, record, claim.number)
+            known = 0
+        while outcome := receipts.find_save(record.id, claim.number, known + 1):
+            attempts.save(connection, record, claim, outcome)
+            known += 1
 
 
 def settle(connection: sa.Connection, record: ImportRecord, receipts: Receipts | None = None) -> None:
@@ -57,9 +72,8 @@ def settle(connection: sa.Connection, record: ImportRecord, receipts: Receipts |
     if not (claims := in_doubt(connection, record)):
         return
     receipts = receipts or receipts_of(connection, record)
-    for claim, outcome in [
-        (claim, receipts.settle(record.id, claim.number, claim.token)) for claim in claims
-    ]:
+    outcomes = [receipts.settle(record.id, claim.number, claim.token) for claim in claims]
+    for claim, outcome in zip(claims, outcomes, strict=True):
         if outcome is not None:
             replay(connection, record, claim, outcome)
         if outcome is None or outcome.leaves_rows:

@@ -65,13 +65,17 @@ def _room(connection: sa.Connection, record: ImportRecord, ahead: int) -> int:
     running = sum(row.state == "running" for row in out)
     room = room_in_window(ahead, total - running, running)
     cap = record.limits.max_in_flight
-    return room if cap is None else min(room, cap - total)
+    if cap is None:
+        return room
+    return min(room, cap - total)
 
 
 def room_in_window(ahead: int, queued: int, running: int) -> int:
     """The window grows with the workers, and is filled in batches once half of it is gone."""
     window = ahead + running
-    return window - queued if ahead and queued <= window // 2 else 0
+    if not ahead or queued > window // 2:
+        return 0
+    return window - queued
 
 
 def take_back(connection: sa.Connection, tickets: Iterable[Ticket], due_at: float) -> None:

@@ -10,7 +10,7 @@ from bridge.core.rows import Rows
 from bridge.database.transaction import ChunkTransaction
 from bridge.destinations.chunk import Chunk
 from bridge.destinations.each_row import RowRun
-from bridge.ledger import attempts, results, saves, settling
+from bridge.ledger import attempts, results, saves
 from bridge.ledger.attempts import Claim
 from bridge.ledger.job import Job
 from bridge.ledger.ledger import Ledger
@@ -33,12 +33,6 @@ class Saver:
         self._record = record
         self._claim = claim
         self._transaction = transaction
-
-    def catch_up(self) -> None:
-        """A target knows better than the ledger what earlier attempts have saved."""
-        if self._commit.has_receipts:
-            with self._ledger.locked(self._record.id) as (connection, record):
-                settling.catch_up_saves(connection, record, self._claim, self._commit.receipts)
 
     def run_rows(self, job: Job, rows: Rows, attempt: Attempt) -> Outcome:
         """Returns the last save, for the runner to commit with the done mark."""

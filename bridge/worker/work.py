@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from bridge.commits.base import Attempt
 from bridge.coordination import catching_up
 from bridge.core import chunk_format, functions
-from bridge.core.interruptions import Blocked, Unavailable
+from bridge.core.interruptions import Blocked
 from bridge.core.outcome import Outcome
 from bridge.core.report import Report
 from bridge.core.rows import Rows
+from bridge.core.wording import rows_were
 from bridge.database.transaction import ChunkTransaction
 from bridge.destinations.kinds import destination_of
-from bridge.ledger import history, queries, results, throttles
+from bridge.ledger import history, queries, results, settling, throttles
 from bridge.ledger.attempts import Claim
 from bridge.ledger.ledger import Ledger
 from bridge.ledger.record import ImportRecord, Step
@@ -24,8 +25,7 @@ class TooManyRejects(Exception):
     """Publishing met more bad rows than are allowed, so none of the rows may land."""
 
     def __init__(self, outcome: Outcome) -> None:
-        count = len(outcome.rejects)
-        super().__init__(f"{'1 row was' if count == 1 else f'{count:,} rows were'} rejected while publishing")
+        super().__init__(f"{rows_were(len(outcome.rejects))} rejected while publishing")
         self.rejects = outcome.rejects
 
 
@@ -46,6 +46,34 @@ class Work:
             functions.load(self.job.handler)
 
     def do(self, record: ImportRecord, claim: Claim, transaction: ChunkTransaction) -> Outcome:
+        attempt = self._attempt(record, claim, transaction)
+        if claim.number < Step.PUBLISH:
+            return self._call_back(record, attempt)
+        if self.job.each_row and claim.number >= 0:
+            settling.catch_up_saves(self._ledger, record, claim, self._commit.receipts)
+        if outcome := self._receipt(claim):
+            transaction.in_doubt = True
+            return outcome
+        if claim.number == Step.PUBLISH:
+            return self._publish(record, claim, attempt)
+        if not record.needs_publish:  # its rows land now
+            self._require_history_true()
+        rows = chunk_format.decode(self._store.get(record.id, claim.number))
+        if self.job.each_row:
+            saver = Saver(self._ledger, self._commit, record, claim, transaction)
+            return saver.run_rows(self.job, rows, attempt)
+        return self._commit.run(functools.partial(self._write, rows), attempt, len(rows))
+
+    def _publish(self, record: ImportRecord, claim: Claim, attempt: Attempt) -> Outcome:
+        self._commit.receipts.require_all(record.id, record.chunks)
+        if not record.needs_publish:  # its rows landed with their chunks
+            return Outcome()
+        self._require_history_true()
+        outcome = self._commit.run(self._destination.publish, attempt, 0)
+        _require_few_rejects(record, claim, outcome)
+        return outcome
+
+    def _attempt(self, record: ImportRecord, claim: Claim, transaction: ChunkTransaction) -> Attempt:
         def has_landed() -> bool:
             return queries.has_rows_done(transaction.connection(), record.id)
 
@@ -64,7 +92,7 @@ class Work:
             with transaction.reading() as connection:
                 return queries.report_after_publishing(connection, record.id, outcome)
 
-        attempt = Attempt(
+        return Attempt(
             record.id,
             claim.number,
             claim.attempt,
@@ -79,29 +107,6 @@ class Work:
             rows_rejected=record.rows_rejected,
             report_after=report_after,
         )
-        if claim.number < Step.PUBLISH:
-            return self._call_back(record, attempt)
-        saver = None
-        if self.job.each_row and claim.number >= 0:
-            saver = Saver(self._ledger, self._commit, record, claim, transaction)
-            saver.catch_up()
-        if outcome := self._receipt(claim):
-            transaction.in_doubt = True
-            return outcome
-        if claim.number >= 0:
-            if not record.needs_publish:
-                self._require_history_true()
-            rows = chunk_format.decode(self._store.get(record.id, claim.number))
-            if saver:
-                return saver.run_rows(self.job, rows, attempt)
-            return self._commit.run(functools.partial(self._write, rows), attempt, len(rows))
-        self._require_every_receipt(record)
-        if not record.needs_publish:
-            return Outcome()
-        self._require_history_true()
-        outcome = self._commit.run(self._destination.publish, attempt, 0)
-        _require_few_rejects(record, claim, outcome)
-        return outcome
 
     def _write(self, rows: Rows, attempt: Attempt) -> Outcome:
         outcome = self._destination.write(rows, attempt)
@@ -118,15 +123,6 @@ class Work:
         self._has_seen_target = outcome is None
         return outcome
 
-    def _require_every_receipt(self, record: ImportRecord) -> None:
-        totals = self._commit.receipts.totals(self._key)
-        if totals is None:
-            return
-        if record.id not in totals:
-            raise Unavailable(str(self._commit.plan.target), "no longer knows this import")
-        if totals[record.id].receipts < record.chunks:
-            raise Blocked("a new look at its target, which has lost chunks")
-
     def _require_history_true(self) -> None:
         """This import's first rows would hide that someone has emptied the destination."""
         if self._has_landed:
@@ -135,11 +131,7 @@ class Work:
             self._has_landed = queries.has_landed(connection, self.record.id)
             if self._has_landed or not self._destination.is_empty(connection):
                 return
-        if self._commit.has_receipts:
-            with self._ledger.database.exclusive(self._key) as connection:
-                catching_up.collect(
-                    self._ledger, connection, self._key, self._commit.receipts, self.record.id
-                )
+        catching_up.collect_others(self._ledger, self._key, self._commit.receipts, self.record.id)
         with self._ledger.database.transaction(reading=True) as connection:
             # Looked at again, as another of its chunks may have landed meanwhile.
             if history.with_rows(connection, self._key) and self._destination.is_empty(connection):

@@ -90,7 +90,9 @@ class TargetUser(User):
         ledger, import_id = Ledger(Settings.load(**self.settings)), next(iter(self.handles))
         commit = destination_of(ledger.job(import_id)).commit
         with ledger.database.transaction() as connection:
-            catching_up.catch_up(ledger, connection, history.destination_key(connection, import_id), commit)
+            catching_up.catch_up(
+                ledger, connection, history.destination_key(connection, import_id), commit.receipts
+            )
 
     def _options(self, command):
         return super()._options(command) | {"target": self.database.name}

@@ -10,7 +10,7 @@ from alembic.operations import Operations
 from msgspec import structs
 
 from bridge import ServiceError
-from bridge.destinations.table import TableDestination
+from bridge.coordination import checking
 from bridge.ledger.completion import NEW_CHUNK
 from bridge.ledger.ledger import job_of
 from bridge.ledger.migrations.versions import r0005_no_check_step
@@ -70,7 +70,7 @@ def test_values_are_judged_as_the_whole_file_reads_them(local):
 
 @pytest.mark.parametrize("last", [5, "lots"])
 def test_a_file_within_its_limit_is_not_read_a_second_time(local, last, monkeypatch):
-    monkeypatch.setattr(TableDestination, "check", None)
+    monkeypatch.setattr(checking, "_find_rejects", None)
     table = local.new_table("n bigint, v integer")
     report = local.schedule(write([*range(99), last]), 50, table=table, max_rejects=1).wait()
     assert report.rows_done == 99 + (last == 5)

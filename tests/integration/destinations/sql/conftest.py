@@ -11,7 +11,7 @@ from bridge.commits.done_mark import DoneMarkCommit
 from bridge.core.rows import Rows
 from bridge.database.engine import Database
 from bridge.destinations.base import Plan
-from bridge.destinations.kinds import destination_of, drop_pending
+from bridge.destinations.kinds import destination_of
 from bridge.destinations.options import TableOptions
 from bridge.destinations.table import SqlTable
 from bridge.destinations.table_planner import SqlTablePlanner
@@ -19,7 +19,7 @@ from bridge.ledger.job import Job
 from bridge.sources.chunking import cut
 from bridge.sources.opening import open_source
 from bridge.sources.options import ReadOptions
-from bridge.warehouses.sql import catalog_of
+from bridge.warehouses.sql import catalog_of, pending
 
 
 @dataclass
@@ -116,10 +116,13 @@ class Bench:
         return rejects
 
     def publish(self, planned):
+        stage = planned.plan.job.table.stage
+        if not stage:
+            return []
         with self.database.transaction() as connection:
             rejects = planned.publish(connection)
         with self.database.transaction() as connection:
-            drop_pending(connection, planned.plan.job, "test")
+            pending.drop(connection, stage)
         return rejects
 
     def load(self, source, *args, **options):

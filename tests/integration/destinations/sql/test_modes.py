@@ -118,7 +118,7 @@ def test_replace_does_not_cascade(db):
 def test_an_atomic_append_lands_at_once_and_leaves_no_staging_table(db):
     wide = random.Random(1).randbytes(1_500_000).hex()
     planned = db.plan([{"id": 1, "v": wide}, {"id": 2, "v": "b"}], chunk_size=1, atomic=True)
-    assert planned.target.needs_publish
+    assert planned.plan.job.table.stage
     assert (db.load_chunks(planned), db.rows()) == ([], [])
     assert (db.publish(planned), db.rows()) == ([], [(1, wide), (2, "b")])
     with db.database.transaction() as connection:
