@@ -132,6 +132,18 @@ def test_duckdb_and_delta_lake():
     assert re.search(r"Decimal\('19\.750*'\).*\n[0-9a-f]{32}$", follow("docs/how-to/columnar.md"))
 
 
+def test_the_pages_on_tables_and_vendors_files():
+    follow("docs/reference/tables.md")
+    follow("docs/how-to/vendor-files.md")
+    with contextlib.closing(sqlite3.connect("bridge.sqlite")) as database:
+        assert database.execute("SELECT * FROM prices").fetchall() == [("A-1", "12.50"), ("B-2", "7.25")]
+        assert database.execute("SELECT day, rate FROM rates").fetchall() == [("2026-01-31", "0.0415")]
+        assert database.execute("SELECT * FROM orders ORDER BY id").fetchall() == [
+            (1, "ana@example.org", "north"),
+            (2, "bo@example.org", "north"),
+        ]
+
+
 def test_the_options_page_is_current():
     assert (REPOSITORY / "docs/reference/options.md").read_text() == options_page(), "run make format"
 
