@@ -85,7 +85,11 @@ def _convert(
         ]
         return Conversion("skipped", text, hints[:1])
     needs_airflow = FALLBACK in text or "(fallback=" in text.rstrip().rpartition("\n")[2]
-    state: State = "partial" if findings else "fallback" if needs_airflow else "converted"
+    state: State = "converted"
+    if findings:
+        state = "partial"
+    elif needs_airflow:
+        state = "fallback"
     return Conversion(state, text, sorted(findings), tasks, is_counted and plan.is_lower_bound)
 
 

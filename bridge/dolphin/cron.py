@@ -37,7 +37,10 @@ class _Field:
     names: tuple[str, ...] = ()
 
     def number(self, text: str) -> int:
-        number = self.names.index(text) + self.low if text in self.names else int(text)
+        if text in self.names:
+            number = self.names.index(text) + self.low
+        else:
+            number = int(text)
         if not self.low <= number <= (7 if self.names == _WEEKDAYS else self.high):
             raise ValueError(text)
         return number
@@ -52,13 +55,20 @@ class _Field:
                 start, end = self.low, self.high
             else:
                 start = self.number(first)
-                end = self.number(last) if dash else self.high if slash else start
+                if dash:
+                    end = self.number(last)
+                elif slash:
+                    end = self.high
+                else:
+                    end = start
                 # Releases of Airflow's cron library disagree on these.
                 if ((dash or slash) and start == end) or (slash and start > end) or (start, end) == (7, 0):
                     raise ValueError(part)
             if slash and int(step) < 1:
                 raise ValueError(part)
-            numbers = range(start, end + (size if start > end else 0) + 1, int(step) if slash else 1)
+            if start > end:  # It wraps around.
+                end += size
+            numbers = range(start, end + 1, int(step) if slash else 1)
             found.update((number - self.low) % size + self.low for number in numbers)
         return sorted(found)
 
@@ -71,7 +81,9 @@ class _Field:
         if len(numbers) > 2 and steps == {1}:
             return f"{words[0]}-{words[-1]}"
         regular = len(numbers) > 2 and len(steps) == 1 and numbers[-1] + min(steps) > self.high
-        return f"{words[0]}/{min(steps)}" if regular and self.names != _WEEKDAYS else ",".join(words)
+        if regular and self.names != _WEEKDAYS:
+            return f"{words[0]}/{min(steps)}"
+        return ",".join(words)
 
 
 _MINUTE, _HOUR, _DAY = _Field(0, 59), _Field(0, 23), _Field(1, 31)
@@ -95,7 +107,9 @@ def to_quartz(schedule: object, start: datetime | None = None) -> str | None:
 def _from_cron(cron: str) -> str:
     minute, hour, day, month, weekday = cron.upper().split()
     if weekday in ("*", "?"):
-        day, weekday = day if day == "L" else _DAY.write(_DAY.read(day)), "?"
+        weekday = "?"
+        if day != "L":
+            day = _DAY.write(_DAY.read(day))
     elif day not in ("*", "?"):
         raise Unconvertible(f"{cron!r} fires on a day of month or a day of week, and Quartz takes only one")
     elif nth := re.fullmatch(r"(\w+)#([1-5])", weekday):
@@ -147,11 +161,15 @@ def period(quartz: str | None) -> Span | None:
         times = [int(one) for one in times_of_day(quartz)]
         if day not in ("*", "?"):
             months = _even_gap(_MONTH.read(month), 12)
-            return Span(months=months) if months and len(times) == 1 and int(day) <= 28 else None
+            if months and len(times) == 1 and int(day) <= 28:
+                return Span(months=months)
+            return None
         minutes = _even_gap([d * DAY + time for d in _WEEKDAY.read(weekday) for time in times], WEEK)
     except ValueError:
         return None
-    return Span(minutes) if minutes and month == "*" else None
+    if minutes and month == "*":
+        return Span(minutes)
+    return None
 
 
 def _even_gap(points: list[int], cycle: int) -> int | None:
@@ -176,7 +194,9 @@ def to_moment(value: object) -> datetime | None:
 
 def in_utc(moment: datetime) -> datetime:
     """Airflow takes a time without a zone for UTC."""
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+    if moment.tzinfo:
+        return moment.astimezone(UTC)
+    return moment.replace(tzinfo=UTC)
 
 
 def zone_name(start: datetime | None) -> str:
@@ -188,4 +208,6 @@ def zone_name(start: datetime | None) -> str:
     if start.tzinfo.utcoffset(None) is None:
         raise Unconvertible("the time zone of start_date has no name")
     offset = start.strftime("%z")
-    return f"GMT{offset[:3]}:{offset[3:5]}" if start.utcoffset() else "UTC"
+    if not start.utcoffset():
+        return "UTC"
+    return f"GMT{offset[:3]}:{offset[3:5]}"

@@ -60,18 +60,20 @@ def convert_bytes(
         return _failed(name, "the file is not UTF-8, and names no other encoding that fits it")
     done = convert(text, rules, version, folders, project)
     newline = "\r\n" if b"\r\n" in data else "\n"
-    content = (
-        data if done.text == text else done.text.replace("\n", newline).encode(encoding, "backslashreplace")
-    )
+    if done.text == text:
+        content = data
+    else:
+        content = done.text.replace("\n", newline).encode(encoding, "backslashreplace")
     diff = difflib.unified_diff(text.splitlines(), done.text.splitlines(), name, name, lineterm="")
     result = Result(
         name, done.state, done.findings, None, content, "\n".join(diff), done.tasks, done.is_lower_bound
     )
     if done.state != "error" and (done.state != "skipped" or (project and project.is_imported)):
         result.requirements = find_requirements(text, done.text, Path(name), folders)
-    for one in result.requirements if done.state != "skipped" else ():
-        if one.is_missing:
-            result.add_finding(one.line, _missing(one))
+    if done.state != "skipped":
+        for one in result.requirements:
+            if one.is_missing:
+                result.add_finding(one.line, _missing(one))
     return result
 
 
@@ -86,7 +88,9 @@ def pass_on_imports(jobs: Sequence[Job], results: Sequence[Result]) -> None:
         job.path: (result.state, [*result.requirements]) for job, result in zip(jobs, results, strict=True)
     }
     for job, result in zip(jobs, results, strict=True):
-        for module in job.imports if result.state not in ("skipped", "error") else ():
+        if result.state in ("skipped", "error"):
+            continue
+        for module in job.imports:
             state, requirements = own.get(module, ("skipped", []))
             place = os.path.relpath(module, job.root)
             result.requirements += requirements

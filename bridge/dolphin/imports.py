@@ -59,7 +59,10 @@ class Imports:
                     if not (file_of(one) or self._becomes(one, dest))
                 }
                 while name in self._taken | foreign or name in self._names.values():
-                    name = f"Dolphin{name}" if name[0].isupper() else f"dolphin_{name}"
+                    if name[0].isupper():
+                        name = f"Dolphin{name}"
+                    else:
+                        name = f"dolphin_{name}"
                 self._names[dest] = name
             local = self._names[dest]
         self._wanted[statement][dest, local] = None
@@ -92,8 +95,13 @@ class Imports:
             fallback = self._fallback()
             names = ["Airflow", "submit"] if fallback else ["submit"]
             *airflow, submit = [self.helper(name, alias) for name in names] if at_top else names
-            lines = "" if at_top else f"    from {SDK} import {', '.join(names)}\n\n"
-            given = f"fallback={airflow[0]}({fallback})" if fallback else ""
+            if at_top:
+                lines = ""
+            else:
+                lines = f"    from {SDK} import {', '.join(names)}\n\n"
+            given = ""
+            if fallback:
+                given = f"fallback={airflow[0]}({fallback})"
             self._plan.ending = f'if __name__ == "__main__":\n{lines}    {submit}({given})\n'
         self._write()
         if dags:
@@ -126,7 +134,9 @@ class Imports:
         """Whether an import begins with the folder's own name, and means no module of that name."""
         package = folder.resolve().name
         for name in map(self._source.imported, self._source.own):
-            module = self._survey.own_module(name) if name.startswith(f"{package}.") else None
+            module = None
+            if name.startswith(f"{package}."):
+                module = self._survey.own_module(name)
             is_inside = module and module.is_relative_to(folder)
             if module and is_inside and module.relative_to(folder).parts[0] not in (package, f"{package}.py"):
                 return True
@@ -160,7 +170,9 @@ class Imports:
         name = self._bind(use.dest, statement, use.root.id if same else None)
         for extra in use.rule.add_imports:
             self._bind(extra, statement, extra.rpartition(".")[2])
-        code = f"{self.helper('adopt', use.alias)}({name})" if use.adopt else name
+        code = name
+        if use.adopt:
+            code = f"{self.helper('adopt', use.alias)}({name})"
         if code != ast.unparse(use.node):
             self._plan.replacements[use.node] = code
 
@@ -184,7 +196,9 @@ class Imports:
 
     def stand_in_code(self, name: str, alias: ast.alias | None = None) -> str:
         if name in ("airflow.__version__", "airflow.version.version"):  # Files compare it to choose imports.
-            return '"2.11.0"' if self._version in (1, 2) else '"3.3.0"'
+            if self._version not in (1, 2):
+                return '"3.3.0"'
+            return '"2.11.0"'
         return f"{self.helper('Unconverted', alias)}({json.dumps(name)})"
 
     def _write(self) -> None:
@@ -195,11 +209,12 @@ class Imports:
             for name in self._source.loads(self._source.key(alias))
             if name not in self._survey.by_root
         }
-        standing = self._unconverted if self._stands_in else {}
-        stand_ins = {
-            alias: f"{bound_name(alias)} = {self.stand_in_code(self._source.imported(alias), alias)}"
-            for alias in standing
-        }
+        stand_ins = {}
+        if self._stands_in:
+            stand_ins = {
+                alias: f"{bound_name(alias)} = {self.stand_in_code(self._source.imported(alias), alias)}"
+                for alias in self._unconverted
+            }
         dropped = (self._replaced - in_use - self._source.own - self._unconverted.keys()) | stand_ins.keys()
         dropped |= {one for one in self._survey.aliases if self._source.imported(one) in self._removed}
         self._gather_at_top()

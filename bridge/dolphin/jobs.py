@@ -90,8 +90,10 @@ def find(paths: Sequence[str], include: Sequence[str], exclude: Sequence[str]) -
     for path in map(Path, paths):
         if not path.exists():
             raise UsageError(f"{path} does not exist")
-        root = path if path.is_dir() else path.parent
-        for file in sorted(_matching(path, include) - _matching(path, exclude)) if path.is_dir() else [path]:
+        root, files = path.parent, [path]
+        if path.is_dir():
+            root, files = path, sorted(_matching(path, include) - _matching(path, exclude))
+        for file in files:
             if (real := os.path.realpath(file)) not in seen:
                 seen.add(real)
                 yield file, root
@@ -178,7 +180,10 @@ def copy_files(jobs: Sequence[Job], paths: Sequence[str], layout: Layout) -> Non
             copies |= {results / one.relative_to(root): one for one in data if one.suffix != ".py"}
         if layout.fallback:
             # A task may read any file of a DAG folder, but the folder of a lone DAG may hold anything.
-            whole = files_in(root, root) if root in map(Path, paths) or root != dag_root else code | data
+            if root in map(Path, paths) or root != dag_root:
+                whole = files_in(root, root)
+            else:
+                whole = code | data
             whole -= {one for one in whole if one.suffix == ".py" and is_result(one)}
             copies |= {layout.originals(root, dag_root) / one.relative_to(root): one for one in whole}
     for target, path in copies.items():

@@ -88,7 +88,10 @@ class Reader:
         order, found = [path], {}
         for importer in order:
             for _, name in imported_names(self._tree(importer)):
-                module = None if self._has_rule(name) else find_module(name, importer, [path.parent, *roots])
+                if self._has_rule(name):
+                    module = None
+                else:
+                    module = find_module(name, importer, [path.parent, *roots])
                 root = next((one for one in roots if module and module[0].is_relative_to(one)), None)
                 if module and root:
                     above = module[0].relative_to(root).parents[:-1]
@@ -104,7 +107,9 @@ class Reader:
         # A way up says nothing, since each folder above the file is searched.
         names = {re.sub(r"^(\.{0,2}/)+", "", one).rstrip("/") for one in texts if isinstance(one, str)}
         for name in (one for one in names if re.fullmatch(r"[\w .*/-]*\w[\w .*/-]*", one) and len(one) < 200):
-            for folder in path.relative_to(root).parents if ".." not in name else ():
+            if ".." in name:
+                continue
+            for folder in path.relative_to(root).parents:
                 with contextlib.suppress(ValueError):  # It is no pattern.
                     for found in (root / folder).glob(f"*{name}" if name[0] == "." else name):
                         yield from files_in(found, root)

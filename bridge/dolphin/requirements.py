@@ -30,7 +30,9 @@ def find_requirements(original: str, result: str, path: Path, folders: Sequence[
         if top in _PROVIDED or _is_optional(source, alias) or find_module(name, path, folders):
             continue
         statement = source.parent[alias]
-        module = name.rpartition(".")[0] if isinstance(statement, ast.ImportFrom) else name
+        module = name
+        if isinstance(statement, ast.ImportFrom):
+            module = name.rpartition(".")[0]
         if any(folder.joinpath(*name.split(".")).is_dir() for folder in folders):
             continue
         is_missing = source.runs_on_load(alias) and not (top and _is_installed(module))

@@ -23,7 +23,9 @@ def rewrite(text: str, plan: Plan, comments: Iterable[Finding]) -> str:
     code = wrapper.visit(rewriter).code
     if missed := [*rewriter.replacements, *rewriter.attributes, *rewriter.calls, *rewriter.imports]:
         raise Unconvertible("this expression cannot be edited in place: give it a variable", min(missed)[0])
-    return f"{code.rstrip()}\n\n\n{plan.ending}" if plan.ending else code
+    if plan.ending:
+        return f"{code.rstrip()}\n\n\n{plan.ending}"
+    return code
 
 
 class _Rewriter(cst.CSTTransformer):
@@ -90,7 +92,9 @@ class _Rewriter(cst.CSTTransformer):
         comments = matchers.findall(original, matchers.Comment())
         self._inner += [cst.EmptyLine(comment=cst.ensure_type(one, cst.Comment)) for one in comments]
         lines = [cst.ensure_type(cst.parse_statement(line), cst.SimpleStatementLine) for line in code]
-        return cst.FlattenSentinel([line.body[0] for line in lines]) if lines else cst.RemoveFromParent()
+        if lines:
+            return cst.FlattenSentinel([line.body[0] for line in lines])
+        return cst.RemoveFromParent()
 
     def _statement(self, original: Any, node: Any) -> Any:
         first = self._span(next(iter(getattr(original, "decorators", ())), original))[0]
@@ -108,7 +112,9 @@ class _Rewriter(cst.CSTTransformer):
             return node.with_changes(leading_lines=above)
         if not node.body:
             comment = node.trailing_whitespace.comment
-            self._orphans = [*above, *([cst.EmptyLine(comment=comment)] if comment else [])]
+            self._orphans = [*above]
+            if comment:
+                self._orphans.append(cst.EmptyLine(comment=comment))
             return cst.RemoveFromParent()
         head, *rest = [part.with_changes(semicolon=cst.MaybeSentinel.DEFAULT) for part in node.body]
         lines = [cst.SimpleStatementLine([part]) for part in rest]
@@ -136,7 +142,10 @@ def _laid_out(args: Sequence[cst.Arg], before: cst.Call) -> list[cst.Arg]:
     last = before.args[-1]
     gaps = [arg.comma.whitespace_after for arg in before.args[:-1] if isinstance(arg.comma, cst.Comma)]
     gap = gaps[-1] if gaps else before.whitespace_before_args
-    closing = last.comma.whitespace_after if isinstance(last.comma, cst.Comma) else last.whitespace_after_arg
+    if isinstance(last.comma, cst.Comma):
+        closing = last.comma.whitespace_after
+    else:
+        closing = last.whitespace_after_arg
     between: cst.BaseParenthesizableWhitespace = cst.SimpleWhitespace(" ")
     if isinstance(gap, cst.ParenthesizedWhitespace):
         between = dataclasses.replace(gap, first_line=cst.TrailingWhitespace(), empty_lines=())

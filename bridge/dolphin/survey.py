@@ -46,13 +46,17 @@ class Use:
 
     @property
     def dest(self) -> str:
-        return _OURS.get(self.rule.dest, self.rule.dest) if self.rule else ""
+        if not self.rule:
+            return ""
+        return _OURS.get(self.rule.dest, self.rule.dest)
 
     @property
     def kind(self) -> str:
         """The short name, if it becomes one of ours."""
         module, _, name = self.dest.rpartition(".")
-        return name if module in (SDK, PORTABLE) else ""
+        if module not in (SDK, PORTABLE):
+            return ""
+        return name
 
     @property
     def is_task(self) -> bool:
@@ -106,7 +110,10 @@ class Survey:
     def _needs_airflow(self, alias: ast.alias, name: str) -> bool:
         if re.match(_AIRFLOW, name):
             return True
-        path = None if self.is_converted or alias in self.source.own else self.own_module(name)
+        if self.is_converted or alias in self.source.own:
+            path = None
+        else:
+            path = self.own_module(name)
         return bool(path and _IMPORTS_AIRFLOW.search(path.read_bytes()))
 
     def _is_unknown_operator(self, use: Use) -> bool:
@@ -133,7 +140,11 @@ class Survey:
             ]
             known = [guess for guess in guesses if self.rules.find(guess[1])]
             unknown = [guess for guess in guesses if guess[0] in self.foreign]
-            alias, name = next(iter(known or (unknown if unknown == guesses else ())), (None, name))
+            alias = None
+            if known:
+                alias, name = known[0]
+            elif unknown and unknown == guesses:
+                alias, name = unknown[0]
         if alias is None:
             return None
         chain: list[tuple[ast.expr, str]] = [(root, name)]
@@ -141,7 +152,9 @@ class Survey:
             chain.append((above, f"{chain[-1][1]}.{above.attr}"))
         node, name = next((link for link in reversed(chain) if self.rules.find(link[1])), chain[-1])
         parent = self.source.parent[node]
-        call = parent if isinstance(parent, ast.Call) and parent.func is node else None
+        call = None
+        if isinstance(parent, ast.Call) and parent.func is node:
+            call = parent
         use = Use(root, node, alias, name, self.rules.find(name), call)
         if use.rule and (use.kind in KINDS or not use.kind) and getattr(parent, "attr", "") == "partial":
             call = use.call = self._unroll(use, use.rule)
@@ -160,7 +173,9 @@ class Survey:
         _, partial, method, expand, *_ = [*self.source.ancestors(use.node), None, None]
         if not (isinstance(partial, ast.Call) and isinstance(expand, ast.Call) and is_expand(expand)):
             return None
-        rows = literal_rows(self.values, expand) if expand.func is method else []
+        rows = []
+        if expand.func is method:
+            rows = literal_rows(self.values, expand)
         # The keys of expand_kwargs can be renamed only where they stand in the call.
         written = [
             one for one in getattr(next(iter(expand.args), None), "elts", ()) if isinstance(one, ast.Dict)

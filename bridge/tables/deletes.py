@@ -31,7 +31,7 @@ def resolve(
     return resolved
 
 
-def marks_of_row(delete_when: Mapping[str, str], row: Any) -> dict[str, Any]:
+def delete_when_cells(delete_when: Mapping[str, str], row: Any) -> dict[str, Any]:
     """The cells that `delete_when` asks about, under names that no column of a transform's result has."""
     cells = {str(name): cell for name, cell in shapes.named(row)[1].items()}
     meant = {name: names.find(name, cells) for name in delete_when}

@@ -76,7 +76,7 @@ class Transform:
         unknown: dict[str, None] = {}
         for position, row in enumerate(rows.to_list()):
             before = list(row.values()) if self._with_commas and isinstance(row, dict) else []
-            marks = deletes.marks_of_row(self._delete_when, row) if self._delete_when else {}
+            marks = deletes.delete_when_cells(self._delete_when, row) if self._delete_when else {}
             try:
                 result = models.as_row(function(row))
             except (AbortImport, RetryLater, MemoryError):
@@ -104,7 +104,7 @@ class Transform:
         unknown |= left_out
         cells = {source: given[name] for name, source in sources.items()}
         if self._delete_when:  # where the result does not say, the source's row does
-            cells |= deletes.marks_of_row(self._delete_when, given)
+            cells |= deletes.delete_when_cells(self._delete_when, given)
         if kind is Kind.TEXT:  # an empty cell means what it means with no transform
             cells = {name: None if type(cell) is str and not cell else cell for name, cell in cells.items()}
         for name in self._with_commas:

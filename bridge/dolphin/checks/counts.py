@@ -91,7 +91,9 @@ def _labels(survey: Survey, call: ast.Call, site: Site) -> list[str]:
     source, node = survey.source, site.given.get("task_id") or site.given.get("name")
     if node is None and site.function:
         return [site.function.name]
-    ids = {one: survey.values.constant(one) for one in survey.values.origins(node)} if node else {}
+    ids = {}
+    if node:
+        ids = {one: survey.values.constant(one) for one in survey.values.origins(node)}
     helper = source.scope[call]
     if isinstance(helper, ast.FunctionDef) and not any(isinstance(one, str) for one in ids.values()):
         uses = {source.parent[name]: name for name in source.mentions(helper)}

@@ -65,7 +65,9 @@ class Dags:
         """The DAGs that a task made at `node` may belong to."""
         ancestors = list(self._survey.source.ancestors(node))
         for place in [named] if named else ancestors:
-            opened = [item.context_expr for item in place.items] if isinstance(place, ast.With) else [named]
+            opened = [named]
+            if isinstance(place, ast.With):
+                opened = [item.context_expr for item in place.items]
             origins = [origin for one in opened if one for origin in self._values.origins(one)]
             if found := [dag for dag in self.all if dag.use.call in origins or dag.function is place]:
                 return found
@@ -86,7 +88,9 @@ class Dags:
         given |= dict(zip(("name", "description"), positional, strict=False))
         if len(positional) > 2 or any(isinstance(arg, ast.Starred) for arg in positional):
             self._plan.warn(positional[-1], "only dag_id and description convert without their keywords")
-        function = source.parent[use.call or use.node] if use.kind == "workflow" else None
+        function = None
+        if use.kind == "workflow":
+            function = source.parent[use.call or use.node]
         inherited = known_dict(self._survey, "default_args", given.get("default_args"))
         params = known_dict(self._survey, "params", given.get("param"))
         params |= known_dict(self._survey, "params", inherited.get("params"))
@@ -97,7 +101,10 @@ class Dags:
                 self._plan.note(use.node, "the function's arguments are fixed when the workflow is submitted")
         elif function:
             self._plan.warn(use.node, "dag converts only as a decorator")
-        name = self._values.constant(given["name"]) if "name" in given else getattr(function, "name", None)
+        if "name" in given:
+            name = self._values.constant(given["name"])
+        else:
+            name = getattr(function, "name", None)
         dag = Dag(use, inherited, params, function, name)
         self._check_arguments(dag, given)
         self._check_is_made(use, function or source.scope[use.node])
@@ -116,9 +123,10 @@ class Dags:
         if timeout := given.get("timeout"):
             check_duration(self._survey, "dagrun_timeout", timeout)
             self._plan.note(timeout, "a workflow's timeout raises an alert, and does not stop the run")
-        for part in self._values.ingredients(given["name"], lambda _: False) if "name" in given else ():
-            if isinstance(part, ast.Name) and part.id == "__file__":
-                self._plan.replacements[part] = f"__file__.replace({SUFFIX + '.py'!r}, '.py')"
+        if "name" in given:
+            for part in self._values.ingredients(given["name"], lambda _: False):
+                if isinstance(part, ast.Name) and part.id == "__file__":
+                    self._plan.replacements[part] = f"__file__.replace({SUFFIX + '.py'!r}, '.py')"
         tasks = [use for use in self._survey.uses if use.is_task]
         kinds = [arguments.KINDS[use.kind] for use in tasks if use.kind] + [arguments.KINDS["Python"]]
         known = {"start_date", "end_date", *(name for kind in kinds for name in kind.arguments | kind.idle)}
@@ -141,14 +149,17 @@ class Dags:
     def _schedule(self, dag: Dag, given: dict[str, ast.expr]) -> None:
         use, node = dag.use, given.get("schedule")
         where = node or use.node
-        spread = [one.value for one in use.call.keywords if not one.arg] if use.call else []
+        spread = []
+        if use.call:
+            spread = [one.value for one in use.call.keywords if not one.arg]
         if node is None and any(self._values.entries(one) is None for one in spread):
             return  # It may be behind **, which has its finding.
         if node is None and self.version is None:
             self._plan.warn(where, f"a DAG without a schedule is daily or manual: that {ASK_VERSION}")
-        schedules = (
-            self._values.constants(node) if node else [None if self.version == 3 else timedelta(days=1)]
-        )
+        if node:
+            schedules = self._values.constants(node)
+        else:
+            schedules = [None if self.version == 3 else timedelta(days=1)]
         begin = given.get("start_time") or dag.defaults.get("start_date")
         start = self._values.constant(begin) if begin else None
         quartz, code, fixed = [], None, None
@@ -177,16 +188,16 @@ class Dags:
             self._check_dates(dag, given)
         # A variable stays in charge of the schedule, which is then converted when it is submitted.
         source = self._survey.source
-        names = [one for one in ast.walk(node) if isinstance(one, ast.Name)] if node else []
+        names = []
+        if node:
+            names = [one for one in ast.walk(node) if isinstance(one, ast.Name)]
         is_written_out = "schedule" in use.args and all(map(source.qualified, names))
         if len(set(quartz)) == 1 and (node is None or is_written_out):
             code = json.dumps(quartz[0]) if quartz[0] else "None"
         if node is not None and code is None:
-            spelled = (
-                [key for key in keywords(use.call) if use.edit.rename.get(key, key) == "schedule"]
-                if use.call
-                else []
-            )
+            spelled = []
+            if use.call:
+                spelled = [key for key in keywords(use.call) if use.edit.rename.get(key, key) == "schedule"]
             use.edit.rename |= dict.fromkeys(spelled, "airflow_schedule")
         elif node is not None and code:
             self._plan.replacements[node] = code
@@ -213,7 +224,9 @@ class Dags:
             self._plan.note(where, "past runs are not caught up")
         if self.version != 3 and (end := given.get("end_time") or dag.defaults.get("end_date")):
             self._plan.note(end, "nothing fires after the end, where Airflow fired once more")
-        zone = start.tzinfo if start and dag.zone != "UTC" else None
+        zone = None
+        if start and dag.zone != "UTC":
+            zone = start.tzinfo
         if (
             zone
             and len({datetime(datetime.now().year, month, 1, tzinfo=zone).utcoffset() for month in (1, 7)})
@@ -255,4 +268,6 @@ def _version(survey: Survey, given: int | None) -> int | None:
             return given
         # Airflow 2 still takes the old paths, and differs only in passing the context unasked.
         return 2
-    return given or (3 if imports(r"airflow\.providers\.standard\.") else None)
+    if not given and imports(r"airflow\.providers\.standard\."):
+        return 3
+    return given

@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+from collections.abc import Sequence
 from itertools import pairwise
 
 from bridge.dolphin.arguments import PORTABLE
@@ -27,7 +28,10 @@ class Environment:
         self._source, self._plan = survey.source, survey.plan
         # Other files may use a module's global for anything.
         tree = self._source.tree
-        shared = {(tree, name) for name in self._source.globals()} if survey.project.is_imported else set()
+        if survey.project.is_imported:
+            shared = {(tree, name) for name in self._source.globals()}
+        else:
+            shared = set()
         self._flow = Flow(survey, tasks.texts.sent, tasks.functions.sent, shared)
         # Each read while the file loads, with the `os.environ` or `os.getenv` that it starts from.
         self._reads: dict[ast.AST, ast.expr] = {}
@@ -55,9 +59,10 @@ class Environment:
         for one in spread:
             if self._survey.values.entries(one) is None:
                 sent[one] = "env"
-        for value, argument in sent.items() if self._reads else ():
-            if not self._check_value(value, argument, moved):
-                withheld.add(value)
+        if self._reads:
+            for value, argument in sent.items():
+                if not self._check_value(value, argument, moved):
+                    withheld.add(value)
         for read in self._reads.keys() - moved - self._plan.replacements.keys():
             if isinstance(read, ast.Subscript) and isinstance(read.ctx, ast.Load):
                 name = ast.unparse(read.slice)
@@ -91,7 +96,9 @@ class Environment:
         is_needed = TEXT in ends or (ends and isinstance(read, ast.Subscript))
         if file_of(read) or GRAPH in ends or not is_needed or not self._can_wait(read):
             return False
-        method = ".get" if self._source.qualified(root) == "os.getenv" else ""
+        method = ""
+        if self._source.qualified(root) == "os.getenv":
+            method = ".get"
         self._plan.replacements[root] = self._imports.helper("worker_environ", module=PORTABLE) + method
         self._plan.note(read, _MOVED)
         return True
@@ -103,14 +110,19 @@ class Environment:
             return False
         if self._is_on_worker(node) or self._flow.ends(node) != {TEXT} or not self._is_rewritten(node, value):
             return False
-        given = arguments_of(read) if isinstance(read, ast.Call) else [getattr(read, "slice", read)]
+        given: Sequence[ast.AST] = [getattr(read, "slice", read)]
+        if isinstance(read, ast.Call):
+            given = arguments_of(read)
         texts = [self._survey.values.constant(one) for one in given]
         if not all(isinstance(one, str) and re.fullmatch(r"[\w ./:@=,-]*", one) for one in texts):
             return False
         if not file_of(node):
             words = ", ".join(map(repr if self._is_in_double_quotes(node) else json.dumps, texts))
             name = self._imports.helper("worker_environ", module=PORTABLE)
-            code = f"{name}.get({words})" if isinstance(read, ast.Call) else f"{name}[{words}]"
+            if isinstance(read, ast.Call):
+                code = f"{name}.get({words})"
+            else:
+                code = f"{name}[{words}]"
             self._plan.replacements[node] = code
             self._plan.note(node, _MOVED)
         return True

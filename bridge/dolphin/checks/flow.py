@@ -71,12 +71,16 @@ class Flow:
                 return self._loads([self._source.key(target)])
             case ast.Return() if isinstance(helper := self._source.scope[node], ast.FunctionDef):
                 return self._calls(helper)
-        return [parent] if isinstance(parent, _HOLDERS) else None
+        if not isinstance(parent, _HOLDERS):
+            return None
+        return [parent]
 
     def _calls(self, function: ast.FunctionDef) -> list[ast.AST] | None:
         names = self._loads([self._source.key(function)])
         calls = [self._source.parent[one] for one in names or ()]
-        return calls if calls and [getattr(one, "func", None) for one in calls] == names else None
+        if calls and [getattr(one, "func", None) for one in calls] == names:
+            return calls
+        return None
 
     def _loads(self, keys: list[Key]) -> list[ast.AST] | None:
         if any(key in self._fixed for key in keys):

@@ -53,9 +53,12 @@ class Functions:
         self.sent.add(function)
         try:
             self._check_slice(function, templates or Templates(None, None))
-            for key in context_keys(self._source, function, positional, named) if templates else ():
-                if templates and key not in ("params", "templates_dict"):
-                    templates.render(f"{{{{ {key}{' | ts' if key in MOMENTS else ''} }}}}")
+            if templates:
+                for key in context_keys(self._source, function, positional, named):
+                    if key in MOMENTS:
+                        templates.render(f"{{{{ {key} | ts }}}}")
+                    elif key not in ("params", "templates_dict"):
+                        templates.render(f"{{{{ {key} }}}}")
         except Unconvertible as problem:
             self._survey.plan.report(
                 function.args, f"{problem}: the task will fail", problem.line or function.lineno

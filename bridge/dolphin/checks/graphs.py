@@ -16,9 +16,13 @@ def check_ids(survey: Survey, tasks: Collection[ast.AST]) -> None:
     """Only tasks of one `with` block are sure to share their DAG and their group."""
     source, seen = survey.source, set()
     for call in sorted(tasks, key=line_of):
-        given = keywords(call) if isinstance(call, ast.Call) else {}
+        given = {}
+        if isinstance(call, ast.Call):
+            given = keywords(call)
         block = next((one for one in source.ancestors(call) if not isinstance(one, _UNCONDITIONAL)), None)
-        name = survey.values.constant(given["task_id"]) if "task_id" in given else None
+        name = None
+        if "task_id" in given:
+            name = survey.values.constant(given["task_id"])
         if isinstance(name, str) and isinstance(block, ast.With) and not given.keys() & {"dag", "task_group"}:
             if (block, name) in seen:
                 survey.plan.refuse(call, f"two tasks are named {name}, {NOT_SUBMITTED}")

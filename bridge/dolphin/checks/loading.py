@@ -35,7 +35,9 @@ def is_run_by_hand(source: Source, node: ast.AST) -> bool:
 
 
 def switch_off_main(survey: Survey) -> None:
-    for node in () if survey.is_converted else survey.source.nodes:
+    if survey.is_converted:
+        return
+    for node in survey.source.nodes:
         if name := _main_name(node):
             survey.plan.replacements[name] = '"__never__"'
             survey.plan.note(

@@ -36,7 +36,9 @@ _REASONS = {
 
 def check_labels(survey: Survey, tasks: Tasks) -> None:
     source = survey.source
-    for use in survey.of("Label") if survey.of("Group", "task_group") else ():
+    if not survey.of("Group", "task_group"):
+        return
+    for use in survey.of("Label"):
         parts = survey.values.ingredients(source.statement(use.node), tasks.calls.__contains__)
         blocks = {
             next((one for one in source.ancestors(call) if isinstance(one, ast.With | ast.FunctionDef)), None)
@@ -52,7 +54,9 @@ def check_attributes(survey: Survey, dags: Dags, tasks: Tasks, imports: Imports)
     bodies = tasks.functions.sent | {flow.function for flow in tasks.flows}
 
     def is_made(node: ast.AST) -> bool:
-        called = survey.values.origins(node.func) if isinstance(node, ast.Call) else ()
+        called = []
+        if isinstance(node, ast.Call):
+            called = survey.values.origins(node.func)
         return node in made or not builders.isdisjoint(called)
 
     for node in survey.source.nodes:
@@ -77,7 +81,10 @@ def check_attributes(survey: Survey, dags: Dags, tasks: Tasks, imports: Imports)
             if node.attr == "tasks":
                 survey.plan.attributes[node] = "task_list"
         elif any(map(is_made, candidates)) or (is_set and node.attr in _SETTINGS):
-            what = f"setting {node.attr} afterwards" if is_set else f".{node.attr}"
+            if is_set:
+                what = f"setting {node.attr} afterwards"
+            else:
+                what = f".{node.attr}"
             message = _REASONS.get(node.attr, f"{what} is not converted")
             changed: list[ast.AST] = [one for one in candidates if one in tasks.sites and is_set]
             if node.attr in (*_SETTINGS, "as_setup", "as_teardown"):

@@ -14,19 +14,23 @@ from bridge.dolphin.survey import Survey, Use
 def all_arguments(survey: Survey, use: Use) -> dict[str, ast.expr]:
     """A call's keyword arguments, with those that it takes from `**`."""
     found = dict(use.args)
-    for keyword in use.call.keywords if use.call and use.rule else ():
-        if keyword.arg is None:
-            entries = survey.values.entries(keyword.value)
-            if entries is None:
-                survey.plan.warn(
-                    keyword, "the arguments behind ** cannot be checked without running the file"
-                )
-            for key, value in (entries or {}).items():
-                is_dag = use.kind in ("Workflow", "workflow")
-                understood = arguments.DAG_SPELLINGS if is_dag else ("task_id", "dag") if use.is_task else ()
-                if key in use.edit.rename and key not in understood:
-                    survey.plan.report(keyword, f"rename the key {key} behind ** to {use.edit.rename[key]}")
-                found[use.edit.rename.get(key, key)] = value
+    if not (use.call and use.rule):
+        return found
+    understood: Collection[str] = ()
+    if use.kind in ("Workflow", "workflow"):
+        understood = arguments.DAG_SPELLINGS
+    elif use.is_task:
+        understood = ("task_id", "dag")
+    for keyword in use.call.keywords:
+        if keyword.arg is not None:
+            continue
+        entries = survey.values.entries(keyword.value)
+        if entries is None:
+            survey.plan.warn(keyword, "the arguments behind ** cannot be checked without running the file")
+        for key, value in (entries or {}).items():
+            if key in use.edit.rename and key not in understood:
+                survey.plan.report(keyword, f"rename the key {key} behind ** to {use.edit.rename[key]}")
+            found[use.edit.rename.get(key, key)] = value
     return found
 
 
@@ -67,7 +71,9 @@ def check_options(
 def check_callbacks(survey: Survey) -> None:
     """The fallback leaves them out wherever they are set, also inside a team's own operator."""
     told = {one.line for one in survey.plan.remarks if "_callback" in one.message}
-    for node in survey.source.nodes if survey.has_fallback else ():
+    if not survey.has_fallback:
+        return
+    for node in survey.source.nodes:
         name = getattr(node, "arg", None) or getattr(node, "attr", None) or getattr(node, "value", None)
         is_callback = isinstance(name, str) and name in arguments.LOST and name.endswith("_callback")
         is_none = isinstance(node, ast.keyword) and survey.values.constant(node.value) is None

@@ -137,7 +137,9 @@ def _needs(survey: Survey, tasks: Tasks, imports: Imports, call: ast.Call, withh
 
 
 def _word(node: ast.AST) -> str:
-    return str(node.value) if isinstance(node, ast.Constant) else getattr(node, "attr", "")
+    if isinstance(node, ast.Constant):
+        return str(node.value)
+    return getattr(node, "attr", "")
 
 
 def _is_marked_for(cause: Remark, site: Site) -> bool:

@@ -39,9 +39,12 @@ def taskflow_calls(survey: Survey, dags: Dags) -> list[TaskFlowCall]:
         kinds: dict[str, ast.expr] = {}
         flavours = []
         for decorator in function.decorator_list:
-            root, call = head(decorator), decorator if isinstance(decorator, ast.Call) else None
-            callee = call.func if call else decorator
-            use = survey.by_root.get(root) if isinstance(root, ast.Name) else None
+            root, call, callee = head(decorator), None, decorator
+            if isinstance(decorator, ast.Call):
+                call, callee = decorator, decorator.func
+            use = None
+            if isinstance(root, ast.Name):
+                use = survey.by_root.get(root)
             if use and use in pending:
                 pending.remove(use)
                 kinds[use.kind] = decorator
@@ -57,7 +60,9 @@ def taskflow_calls(survey: Survey, dags: Dags) -> list[TaskFlowCall]:
             ):
                 kinds["task"] = decorator
                 options |= {"workflow": root, **(keywords(call) if call else {})}
-        for name in source.loads(source.key(function)) if kinds else ():
+        if not kinds:
+            continue
+        for name in source.loads(source.key(function)):
             if function not in source.reaching(name):
                 continue
             for call, more, fixed in _calls(survey, name, {}, [], is_group="task_group" in kinds):

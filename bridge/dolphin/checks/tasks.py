@@ -90,7 +90,10 @@ class Tasks:
             given = all_arguments(self._survey, use)
             return Site(given, call if use.kind else None, None, may_push, waits, rows=use.rows)
         is_mapped = isinstance(call.func, ast.Attribute) and call.func.attr == "partial"
-        maker = getattr(call.func, "value", call.func) if is_mapped else call.func
+        if is_mapped:
+            maker = getattr(call.func, "value", call.func)
+        else:
+            maker = call.func
         lineage = list(self._lineage(maker))
         is_class = any(isinstance(one, ast.ClassDef) for one in self._values.origins(maker))
         is_operator = any(name.endswith(("Operator", "Sensor")) for name in lineage[is_class:])
@@ -162,7 +165,9 @@ class Tasks:
 
     def _lineage(self, operator: ast.AST, depth: int = 10) -> Iterator[str]:
         """The name of a class, and those of its bases."""
-        for origin in self._values.origins(operator) if depth else ():
+        if not depth:
+            return
+        for origin in self._values.origins(operator):
             if isinstance(origin, ast.Call) and self._survey.source.qualified(origin.func) == _PARTIAL:
                 yield from (name for one in origin.args[:1] for name in self._lineage(one, depth - 1))
                 continue
@@ -214,9 +219,9 @@ class Tasks:
                 if (old in inherited or is_open) and new not in merged:
                     merged[new] = inherited.get(old, use.node)
                     # Another DAG may have no such entry.
-                    usual = (
-                        use.rule.add.get(new) if use.rule and (is_open or len(self._dags.all) > 1) else None
-                    )
+                    usual = None
+                    if use.rule and (is_open or len(self._dags.all) > 1):
+                        usual = use.rule.add.get(new)
                     code = ", ".join(filter(None, [json.dumps(old), usual]))
                     use.edit.add[new] = f"{self._imports.helper('Inherited', use.alias)}({code})"
             self._check_values(kind, merged, templates, is_script=use.kind in ("Shell", "Docker", "Python"))
@@ -244,7 +249,9 @@ class Tasks:
             self.texts.check_value(node, as_code=False, argument="params")
         for dag in list[Dag | None](self._dags_of(call, given)) or [None]:
             for period in dag.periods if dag else [cron.Span()]:
-                shared = {key: self._values.constant(node) for key, node in dag.params.items()} if dag else {}
+                shared = {}
+                if dag:
+                    shared = {key: self._values.constant(node) for key, node in dag.params.items()}
                 templates = Templates(self._dags.version, period, params=shared, task_params=params)
                 yield dag, templates
                 self.variables += [(call, *pair) for pair in templates.variables.items()]
@@ -291,9 +298,10 @@ class Tasks:
     def _bodies(self, use: Use, value: ast.expr | None, templates: Templates) -> list[tuple[int, str]]:
         """The texts of a command or of SQL. A file that Airflow would read is written into the result."""
         found, files = [], {}
-        for node, text in self.texts.strings(value) if value else ():
+        if value is None:
+            return []
+        for node, text in self.texts.strings(value):
             assert isinstance(node, ast.expr)
-            assert value is not None
             whole = [
                 one for origin in self._values.origins(value) for one in getattr(origin, "elts", [origin])
             ]
@@ -314,11 +322,10 @@ class Tasks:
         relative = PurePath(name.lstrip("/"))
         # A module is written once, for DAGs that may each have another file of this name.
         is_shared = file_of(use.node) or (self._survey.project.is_imported and not self._dags.all)
-        folders = (
-            self._survey.folders[:1]
-            if isinstance(node, ast.Constant) and not is_shared and ".." not in relative.parts
-            else ()
-        )
+        if isinstance(node, ast.Constant) and not is_shared and ".." not in relative.parts:
+            folders = self._survey.folders[:1]
+        else:
+            folders = ()
         for path in (folder / relative for folder in folders):
             try:
                 return path.read_text(encoding="utf-8-sig")
@@ -327,26 +334,33 @@ class Tasks:
         raise Unconvertible(f"the template {name} is not a UTF-8 file beside the DAG", node.lineno)
 
     def _python(self, use: Use, given: _Arguments, templates: Templates) -> None:
-        args = self._values.constant(given["op_args"]) if "op_args" in given else []
+        args = []
+        if "op_args" in given:
+            args = self._values.constant(given["op_args"])
         named = known_dict(self._survey, "op_kwargs", given.get("op_kwargs"))
         if args is UNKNOWN and "op_args" in given:
             counts = {len(getattr(one, "elts", ())) for one in self._values.origins(given["op_args"])}
             args = [None] * min(counts)
         asks = "provide_context" in given and self._values.constant(given["provide_context"]) is not False
-        context = templates if asks or self._dags.version != 1 else None
+        context = None
+        if asks or self._dags.version != 1:
+            context = templates
         if "definition" not in given:
             raise Unconvertible("it has no python_callable")
         for function in self.functions.resolve(given["definition"]):
             self.functions.check(function, len(args or ()), named, context)
 
     def _http(self, use: Use, given: _Arguments, _: Templates) -> None:
-        method = self._values.constant(given["method"]) if "method" in given else "POST"
-        for origin in self._values.origins(given["data"]) if "data" in given else ():
-            is_text = (
-                isinstance(origin, ast.JoinedStr)
-                or self._survey.source.qualified(getattr(origin, "func", origin)) == "json.dumps"
-            )
-            arguments.check_request(method, "text" if is_text else self._values.constant(origin))
+        method = "POST"
+        if "method" in given:
+            method = self._values.constant(given["method"])
+        if "data" in given:
+            for origin in self._values.origins(given["data"]):
+                is_text = (
+                    isinstance(origin, ast.JoinedStr)
+                    or self._survey.source.qualified(getattr(origin, "func", origin)) == "json.dumps"
+                )
+                arguments.check_request(method, "text" if is_text else self._values.constant(origin))
         arguments.check_request(method, None)
         self._plan.note(
             use.node, "put the base URL in a parameter named like the connection; only status 200 succeeds"
@@ -359,7 +373,9 @@ class Tasks:
         )
         arguments.check_container("image" in given, is_list)
         if use.kind == "Kubernetes":
-            names = self._values.origins(given["name"]) if "name" in given else []
+            names = []
+            if "name" in given:
+                names = self._values.origins(given["name"])
             texts = [self._values.text(one) or "" for one in names]
             switches = [one.args.get("prefix_group_id") for one in self._groups_around(use.node, given)]
             has_prefix = any(one is None or self._values.constant(one) for one in switches)
@@ -377,7 +393,9 @@ class Tasks:
         groups: dict[ast.AST, Use] = {
             use.call or use.node: use for use in self._survey.of("Group", "task_group")
         }
-        around = [given["task_group"]] if "task_group" in given else []
+        around = []
+        if "task_group" in given:
+            around = [given["task_group"]]
         for block in self._survey.source.ancestors(node):
             around += [item.context_expr for item in getattr(block, "items", ())]
             around += getattr(block, "decorator_list", ())
@@ -393,8 +411,13 @@ class Tasks:
             )
 
     def _external(self, use: Use, given: _Arguments, _: Templates) -> None:
-        deltas = self._values.constants(given["execution_delta"]) if "execution_delta" in given else [None]
-        names = self._values.constants(given["workflow_name"]) if "workflow_name" in given else []
+        if "execution_delta" in given:
+            deltas = self._values.constants(given["execution_delta"])
+        else:
+            deltas = [None]
+        names = []
+        if "workflow_name" in given:
+            names = self._values.constants(given["workflow_name"])
         known = self._survey.project.schedules | {dag.name: dag.schedules for dag in self._dags.all}
         others = [one for name in names if isinstance(name, str) for one in known.get(name, ())]
         dags = self._dags_of(use.node, given)
@@ -409,7 +432,10 @@ class Tasks:
             window = find_window(schedule, delta)
             self._plan.note(use.node, window.meaning)
             # An unscheduled DAG is started with the logical date of the one that waits for it.
-            judged = others if delta else [one for one in others if one and schedule]
+            if delta:
+                judged = others
+            else:
+                judged = [one for one in others if one and schedule]
             reasons = {find_wrong_run(window, schedule, other, self._dags.version) for other in judged}
             if delta and any(dag.zone != "UTC" for dag in dags):
                 reasons.add(
@@ -421,7 +447,9 @@ class Tasks:
     def _taskflow(self, flow: TaskFlowCall) -> None:
         kind, call = arguments.KINDS["Python"], flow.call
         check_options(self._survey, flow.options, {"templates_dict"} | kind.idle)
-        keyed = [*(() if flow.rows else call.keywords), *flow.fixed]
+        keyed = [*flow.fixed]
+        if not flow.rows:
+            keyed = [*call.keywords, *flow.fixed]
         named = {keyword.arg for keyword in keyed if keyword.arg} | {key for row in flow.rows for key in row}
         for keyword in (one for one in keyed if not one.arg):
             named |= known_dict(self._survey, "**", keyword.value).keys()
@@ -465,4 +493,6 @@ class Tasks:
 
 def _string_code(text: str) -> str:
     readable = not re.search(r'\\|"""|"$', text) and text.replace("\n", "").replace("\t", "").isprintable()
-    return f'"""{text}"""' if readable else repr(text)
+    if readable:
+        return f'"""{text}"""'
+    return repr(text)

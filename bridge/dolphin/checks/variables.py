@@ -34,7 +34,9 @@ def check_variables(survey: Survey, dags: Dags, tasks: Tasks) -> None:
             survey.plan.report(use.node, "of Variable, only get is converted")
             continue
         ends = flow.ends(call)
-        key = call.args[0] if call.args else keywords(call).get("key")
+        key = keywords(call).get("key")
+        if call.args:
+            key = call.args[0]
         if not (isinstance(key, ast.Constant) and PARAMETER_NAME.fullmatch(str(key.value))):
             survey.plan.report(
                 call, "only a key that is written out becomes a parameter: set AIRFLOW_VAR_<KEY>"

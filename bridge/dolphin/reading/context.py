@@ -34,21 +34,24 @@ def context_keys(source: Source, function: Function, positional: int, named: Col
     wanted: list[tuple[str, ast.arg | ast.expr]] = [
         (arg.arg, arg) for arg in open_args if arg.arg not in optional
     ]
-    for use in source.loads((function, args.kwarg.arg)) if args.kwarg else ():
-        match source.parent[use], source.parent[source.parent[use]]:
-            case ast.Subscript(slice=ast.Constant(str() as key)) as read, _:
-                wanted.append((key, read))
-            case ast.Attribute(attr="get"), ast.Call(args=[ast.Constant(str() as key), *_]) as read:
-                if key in (*PROVIDED, *_ONLY_IN_AIRFLOW.split()):
+    if args.kwarg:
+        for use in source.loads((function, args.kwarg.arg)):
+            match source.parent[use], source.parent[source.parent[use]]:
+                case ast.Subscript(slice=ast.Constant(str() as key)) as read, _:
                     wanted.append((key, read))
-            case _:
-                raise Unconvertible(f"the function uses Airflow's whole context, as {use.id}", use.lineno)
+                case ast.Attribute(attr="get"), ast.Call(args=[ast.Constant(str() as key), *_]) as read:
+                    if key in (*PROVIDED, *_ONLY_IN_AIRFLOW.split()):
+                        wanted.append((key, read))
+                case _:
+                    raise Unconvertible(f"the function uses Airflow's whole context, as {use.id}", use.lineno)
     keys = set()
     for key, node in wanted:
         if key in named:
             continue
         if key not in PROVIDED:
-            what = "XCom or the task instance" if key in ("ti", "task_instance") else "Airflow's context"
+            what = "Airflow's context"
+            if key in ("ti", "task_instance"):
+                what = "XCom or the task instance"
             raise Unconvertible(f"the function reads {key!r}: {what} is not converted", node.lineno)
         if key in MOMENTS:
             _check_moment(source, function, node)

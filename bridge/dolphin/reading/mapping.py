@@ -26,7 +26,9 @@ def literal_rows(values: Values, expand: ast.Call) -> list[Row]:
         return []
     if expand.args:
         rows = [values.entries(one) for one in lists[0]]
-        return [row for row in rows if row] if all(rows) and not expand.keywords else []
+        if all(rows) and not expand.keywords:
+            return [row for row in rows if row]
+        return []
     names = [one.arg for one in expand.keywords if one.arg]
     if len(names) != len(lists):
         return []

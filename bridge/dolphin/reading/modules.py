@@ -27,7 +27,9 @@ def find_module(name: str, importer: Path, folders: Sequence[Path]) -> tuple[Pat
     for folder, rest in places:
         for length in (len(rest), len(rest) - 1):
             base = folder.joinpath(*rest[:length])
-            paths = [base / "__init__.py", base.parent / f"{base.name}.py"] if length > 0 else []
+            paths = []
+            if length > 0:
+                paths = [base / "__init__.py", base.parent / f"{base.name}.py"]
             for path in paths or ([base / "__init__.py"] if level else []):
                 if path.is_file() and path != importer:
                     return path, rest[length:]
@@ -80,7 +82,9 @@ class Linked(Source):
 
     def _module(self, name: str, importer: Path) -> tuple[Path, list[str]] | None:
         found = find_module(name, importer, self._folders)
-        return found if found and found[0] in self._files else None
+        if found and found[0] in self._files:
+            return found
+        return None
 
     def _full_name(self, path: Path, member: str) -> str:
         """The name that a rule would give for something that the module at `path` defines."""
@@ -126,7 +130,9 @@ class Linked(Source):
         """A name for each global that tells it from those of the other files."""
 
         def unique(home: Path, name: str) -> str:
-            return name if home == self.paths[0] else f"{name} of {home}"
+            if home == self.paths[0]:
+                return name
+            return f"{name} of {home}"
 
         source = self._files[path]
         for alias, name in imported_names(source.tree):

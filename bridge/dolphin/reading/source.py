@@ -109,7 +109,8 @@ class Source:
         """Each value that the file gives to an attribute of this name, on any object or class."""
         targets: list[ast.AST] = [one for one in self._attributes[name] if isinstance(one.ctx, ast.Store)]
         for (scope, bound), nodes in self._bound.items():
-            targets += nodes if bound == name and isinstance(scope, ast.ClassDef) else []
+            if bound == name and isinstance(scope, ast.ClassDef):
+                targets += nodes
         statements = [self.parent[one] for one in targets]
         assignments = (ast.Assign, ast.AnnAssign, ast.AugAssign)
         return [one.value for one in statements if isinstance(one, assignments) and one.value]
@@ -133,7 +134,9 @@ class Source:
             block = self.parent[block]
         in_loop = any(isinstance(node, ast.For | ast.While) and node is not block for node in around)
         sure = block in around and not in_loop and not isinstance(block, ast.If | ast.Try)
-        return earlier[-1:] if sure and not isinstance(statement, ast.AugAssign) else found
+        if sure and not isinstance(statement, ast.AugAssign):
+            return earlier[-1:]
+        return found
 
     def mutations(self, key: Key) -> list[ast.stmt]:
         """The statements that change a variable's value in place, under any name."""
@@ -151,7 +154,9 @@ class Source:
                 return self._other_names(part)
             case ast.Attribute(attr="values" | "items" | "get") as method:
                 call = self.parent[method]
-                return self._other_names(call) if isinstance(call, ast.Call) else []
+                if not isinstance(call, ast.Call):
+                    return []
+                return self._other_names(call)
             case ast.Assign([ast.Name() as target]) | ast.For(target):
                 return [self.key(one) for one in ast.walk(target) if isinstance(one, ast.Name)]
             case ast.Call(ast.Name() as callee, args) if node in args:
@@ -211,7 +216,9 @@ class Source:
         statement = self.parent[alias]
         if isinstance(statement, ast.ImportFrom):
             return "." * statement.level + ".".join(filter(None, [statement.module, alias.name]))
-        return alias.name if alias.asname else bound_name(alias)
+        if alias.asname:
+            return alias.name
+        return bound_name(alias)
 
     def alias(self, name: ast.Name) -> ast.alias | None:
         return next((node for node in self.reaching(name) if isinstance(node, ast.alias)), None)
@@ -225,7 +232,9 @@ class Source:
             return ""
         if alias := self.alias(node):
             return self.imported(alias)
-        return "" if self.bindings(self.key(node)) else f"builtins.{node.id}"
+        if self.bindings(self.key(node)):
+            return ""
+        return f"builtins.{node.id}"
 
 
 def bound_name(alias: ast.alias) -> str:
@@ -244,5 +253,8 @@ def file_of(node: ast.AST) -> int:
 def head(node: ast.expr) -> ast.expr:
     """What an expression such as `a.b(c)[d]` starts from."""
     while isinstance(node, ast.Attribute | ast.Subscript | ast.Call):
-        node = node.func if isinstance(node, ast.Call) else node.value
+        if isinstance(node, ast.Call):
+            node = node.func
+        else:
+            node = node.value
     return node

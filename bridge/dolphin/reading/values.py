@@ -54,7 +54,9 @@ class Values:
 
     def origins(self, node: ast.AST, depth: int = _DEPTH) -> list[ast.AST]:
         """Every expression or definition that `node` may stand for. What cannot be followed is itself."""
-        steps = self._step_back(node, depth - 1) if depth > 0 else None
+        steps = None
+        if depth > 0:
+            steps = self._step_back(node, depth - 1)
         if not steps:
             return [node]
         return list(dict.fromkeys(origin for step in steps for origin in self.origins(step, depth - 1)))
@@ -73,7 +75,9 @@ class Values:
                 return [yes, no]
             case ast.Subscript(container, ast.Constant(key)):
                 found = [(self._entries(one, depth) or {}).get(key) for one in self.origins(container, depth)]
-                return [one for one in found if one] if all(found) else None
+                if not all(found):
+                    return None
+                return [one for one in found if one]
             case ast.Call(ast.Name() as name):
                 match self.source.reaching(name):
                     case [ast.FunctionDef(decorator_list=[]) as function] if _always_leaves(function.body):
@@ -82,7 +86,9 @@ class Values:
                             for one in ast.walk(function)
                             if isinstance(one, ast.Return) and self.source.scope[one] is function
                         ]
-                        return [one for one in given if one] if all(given) else None
+                        if not all(given):
+                            return None
+                        return [one for one in given if one]
         return None
 
     def _assigned(self, target: ast.AST, depth: int) -> list[ast.AST] | None:
@@ -155,7 +161,9 @@ class Values:
     def entries(self, node: ast.AST, depth: int = _DEPTH) -> dict[Any, ast.expr] | None:
         """The keys of a dict and the expression under each, or None if they cannot all be known."""
         origins = self.origins(node, depth)
-        return self._entries(origins[0], depth) if len(origins) == 1 and depth > 0 else None
+        if len(origins) == 1 and depth > 0:
+            return self._entries(origins[0], depth)
+        return None
 
     def _entries(self, node: ast.AST, depth: int) -> dict[Any, ast.expr] | None:
         pairs: list[tuple[Any, ast.expr]]
@@ -186,7 +194,9 @@ class Values:
 
     def constant(self, node: ast.AST, depth: int = _DEPTH) -> Any:
         first, *others = self.constants(node, depth) if depth > 0 else [UNKNOWN]
-        return first if all(other == first for other in others) else UNKNOWN
+        if all(other == first for other in others):
+            return first
+        return UNKNOWN
 
     def _evaluate(self, node: ast.AST, depth: int) -> Any:
         def known(part: ast.AST) -> Any:
@@ -251,7 +261,9 @@ class Values:
             case ast.Name() | ast.Tuple(ctx=ast.Store()):
                 parent = self.source.parent[node]
                 given = [getattr(parent, field, None) for field in ("value", "iter", "context_expr")]
-                return [parent] if isinstance(parent, ast.Tuple) else [one for one in given if one]
+                if isinstance(parent, ast.Tuple):
+                    return [parent]
+                return [one for one in given if one]
             case ast.arg():
                 return self.passed(node) or self._perhaps_passed(node)
             case ast.Attribute(owner, name, ast.Load()) if not self.source.qualified(node):
@@ -266,10 +278,12 @@ class Values:
         """The arguments of every call that mentions the function, or its class, by name."""
         function = self.source.parent[self.source.parent[parameter]]
         names = {one.name for one in (function, self.source.scope[function]) if isinstance(one, Definition)}
-        found: list[ast.AST] = [*defaults(function).values()] if isinstance(function, Function) else []
-        for use in self.source.mentions(function) if isinstance(function, Function) else ():
-            if isinstance(call := self.source.parent[use], ast.Call):  # As in map(function, values).
-                found += [part for part in (*call.args, *call.keywords) if part is not use]
+        found: list[ast.AST] = []
+        if isinstance(function, Function):
+            found += defaults(function).values()
+            for use in self.source.mentions(function):
+                if isinstance(call := self.source.parent[use], ast.Call):  # As in map(function, values).
+                    found += [part for part in (*call.args, *call.keywords) if part is not use]
         for call in self.source.nodes:
             if isinstance(call, ast.Call) and any(
                 getattr(part, "id", getattr(part, "attr", None)) in names for part in ast.walk(call.func)

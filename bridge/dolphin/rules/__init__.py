@@ -41,7 +41,10 @@ class Rules:
             raise UsageError("--custom-only needs --custom-rules")
         self.custom_only = custom_only
         by_name: dict[str, Rule] = {}
-        for path in _files([*([] if custom_only else [BUILT_IN]), *map(Path, custom)]):
+        paths = [Path(path) for path in custom]
+        if not custom_only:
+            paths.insert(0, BUILT_IN)
+        for path in _files(paths):
             rule = _load(path)
             by_name.pop(rule.name, None)
             by_name[rule.name] = rule
@@ -61,7 +64,10 @@ class Rules:
 
 def _files(paths: Iterable[Path]) -> Iterable[Path]:
     for path in paths:
-        found = sorted([*path.rglob("*.yaml"), *path.rglob("*.yml")]) if path.is_dir() else [path]
+        if path.is_dir():
+            found = sorted([*path.rglob("*.yaml"), *path.rglob("*.yml")])
+        else:
+            found = [path]
         if not found:
             raise UsageError(f"{path} holds no .yaml rule file")
         yield from found
@@ -129,7 +135,9 @@ def _code(kind: str, value: str) -> str:
 
 
 def _list(value: str | list[str]) -> list[str]:
-    return [value] if isinstance(value, str) else [one.strip() for one in value]
+    if isinstance(value, str):
+        return [value]
+    return [one.strip() for one in value]
 
 
 def _identifier(name: str) -> str:

@@ -28,7 +28,10 @@ class _Decorated:
         options |= {"definition": self.function, "op_args": args, "op_kwargs": named}
         options = {"name": self.function.__name__} | self.options | options
         draft = Draft(options, renumber=True, map_index=map_index)
-        made = draft.fail(self.problem) if self.problem else draft.finish(Python.build)
+        if self.problem:
+            made = draft.fail(self.problem)
+        else:
+            made = draft.finish(Python.build)
         made.is_setup, made.is_teardown = self.role == "setup", self.role == "teardown"
         return made
 
@@ -69,7 +72,9 @@ class _TaskDecorator:
         failing = _TaskDecorator(f"@task.{flavour}")
         if flavour in ("run_if", "skip_if"):  # These take a condition first.
             return lambda *_, **__: failing
-        return self if flavour == "python" else failing
+        if flavour == "python":
+            return self
+        return failing
 
 
 task = _TaskDecorator()
@@ -101,4 +106,6 @@ class _GroupFunction(_Decorated):
 def task_group(function: Any = None, **options: Any) -> Any:
     if callable(function):
         return _GroupFunction(function, options)
-    return functools.partial(task_group, **options | ({"group_id": function} if function else {}))
+    if function:
+        options["group_id"] = function
+    return functools.partial(task_group, **options)

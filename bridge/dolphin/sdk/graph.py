@@ -44,7 +44,9 @@ def _ends(item: Any, *, last: bool) -> list[Any]:
         return item.ends(last=last)
     if isinstance(item, Task):
         return [item]
-    return [] if isinstance(item, Workflow) else [end for one in item for end in _ends(one, last=last)]
+    if isinstance(item, Workflow):
+        return []
+    return [end for one in item for end in _ends(one, last=last)]
 
 
 def link(upstream: Any, downstream: Any) -> None:

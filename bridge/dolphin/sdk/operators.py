@@ -99,7 +99,9 @@ def _shell(draft: Draft, script: str) -> Any:
 
 def _not_a_file_name(text: str, kind: Any) -> str:
     """The SDK takes text with such an ending for the name of a resource."""
-    return f"{text}\n" if text.endswith(tuple(kind.ext)) else text
+    if text.endswith(tuple(kind.ext)):
+        return f"{text}\n"
+    return text
 
 
 class _Script(Step, python.Python):
@@ -182,10 +184,13 @@ def Docker(draft: Draft, image: str = "", environment: Any = None, **given: Any)
     hosts = [re.sub("^unix:/*", "unix:///", one) for one in _words(given.get("docker_url"))[:1]]
     words = ["docker", *(f"--host={host}" for host in hosts), "run", "--rm"]
     words += [f"--{flag}={given[key]}" for flag, key in flags.items() if key in given]
-    words += ["--pull=always"] if given.get("force_pull") else []
+    if given.get("force_pull"):
+        words += ["--pull=always"]
     for key, value in draft.render(environment or {}, "quoted").items():
         words += ["--env", key if value is None else f"{key}={value}"]
-    words += [*(["--entrypoint", entrypoint[0]] if entrypoint else []), draft.render(image, "quoted")]
+    if entrypoint:
+        words += ["--entrypoint", entrypoint[0]]
+    words.append(draft.render(image, "quoted"))
     return _shell(draft, " ".join(map(shell_word, [*words, *entrypoint[1:], *command])))
 
 
@@ -193,7 +198,11 @@ def _words(command: Any) -> list[str]:
     """Airflow takes a list, the text of a list, or a line to split."""
     try:
         if isinstance(command, str):
-            command = (ast.literal_eval if command.lstrip().startswith("[") else shlex.split)(command.strip())
+            command = command.strip()
+            if command.startswith("["):
+                command = ast.literal_eval(command)
+            else:
+                command = shlex.split(command)
     except (ValueError, SyntaxError):
         raise Unconvertible("its command cannot be split into words") from None
     return [str(word) for word in command or ()]

@@ -58,7 +58,10 @@ def python_script(
     else:
         raise Unconvertible("its callable is not a plain function")
     pairs = ", ".join(f"{key!r}: {value}" for key, value in named.items())
-    call = f"{_ENTRY}({', '.join([*map(literal, args), *([f'**{{{pairs}}}'] if named else [])])})"
+    passed = [literal(value) for value in args]
+    if named:
+        passed.append(f"**{{{pairs}}}")
+    call = f"{_ENTRY}({', '.join(passed)})"
     if inspect.iscoroutinefunction(function):
         call = f"__import__('asyncio').run({call})"
     needed = [name for name, default in draft.templates.variables.items() if default is None]
@@ -67,7 +70,9 @@ def python_script(
         for name in needed
     ]
     # Airflow shows what a task logs at this level.
-    logs = ["__import__('logging').basicConfig(level='INFO')"] if "logging" in code else []
+    logs = []
+    if "logging" in code:
+        logs = ["__import__('logging').basicConfig(level='INFO')"]
     return "\n".join(["from __future__ import annotations", *guards, code, *logs, call, ""])
 
 
@@ -76,11 +81,9 @@ def _undecorated(function: Any) -> Any:
     if inspect.ismethod(function):
         return function
     inner = inspect.unwrap(function)
-    wrapped = (
-        [one for one in _cells(inner, {}).values() if inspect.isfunction(one)]
-        if inspect.isfunction(inner)
-        else []
-    )
+    wrapped = []
+    if inspect.isfunction(inner):
+        wrapped = [one for one in _cells(inner, {}).values() if inspect.isfunction(one)]
     return next((one for one in wrapped if one.__globals__.get(one.__name__) is function), inner)
 
 
@@ -115,14 +118,17 @@ def _definitions(
     source, cut = slicer.source, slicer.cut(node)
     cells = _cells(function, {})
     lines, again = [], []
-    for scope, name in cut.values if is_final else ():
-        known = function.__globals__ if scope is source.tree else cells
-        if name not in known:
-            raise Unconvertible(f"its function needs {name}, which has no value")
-        lines.append(f"{name} = {literal(known[name])}")
-        # A statement that is there for another name may also give this one its first value.
-        if any(not cut.nodes.isdisjoint(source.ancestors(one)) for one in source.bindings((scope, name))):
-            again.append(lines[-1])
+    if is_final:
+        for scope, name in cut.values:
+            known = cells
+            if scope is source.tree:
+                known = function.__globals__
+            if name not in known:
+                raise Unconvertible(f"its function needs {name}, which has no value")
+            lines.append(f"{name} = {literal(known[name])}")
+            # A statement that is there for another name may also give this one its first value.
+            if any(not cut.nodes.isdisjoint(source.ancestors(one)) for one in source.bindings((scope, name))):
+                again.append(lines[-1])
     body: list[Any] = []
     for part in in_order(cut.nodes):
         if part is node:
@@ -224,7 +230,9 @@ def literal(value: Any) -> str:
         return f"{{{', '.join(f'{literal(key)}: {literal(item)}' for key, item in value.items())}}}"
     if kind in (list, tuple, set, frozenset):
         items = f"[{', '.join(map(literal, value))}]"
-        return items if kind is list else f"{kind.__name__}({items})"
+        if kind is list:
+            return items
+        return f"{kind.__name__}({items})"
     if isinstance(value, KeysView | ValuesView | ItemsView):
         return literal(list(value))
     if kind is float:

@@ -36,7 +36,9 @@ class Unconverted(Linkable, str):
 
     def __getattribute__(self, name: str) -> Any:
         is_ours = name.startswith("_") or hasattr(Linkable, name)
-        return super().__getattribute__(name) if is_ours else Unconverted(f"{self._name}.{name}")
+        if is_ours:
+            return super().__getattribute__(name)
+        return Unconverted(f"{self._name}.{name}")
 
     def _another(self, *_: Any) -> "Unconverted":
         return Unconverted(self._name)

@@ -24,4 +24,6 @@ def current(given: object = None) -> Any:
 
 def as_dict(value: object) -> dict[str, Any]:
     """Nothing, for None and for the stand-in of what was not converted."""
-    return dict(value) if isinstance(value, Mapping) else {}
+    if not isinstance(value, Mapping):
+        return {}
+    return dict(value)

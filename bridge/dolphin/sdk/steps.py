@@ -122,7 +122,9 @@ class Step(Result):
             raise_if_lost(sent)
         except Unconvertible as problem:
             return problem
-        return Unconvertible(environment.ONLY_IN_SCRIPTS) if environment.has_marker(sent) else None
+        if not environment.has_marker(sent):
+            return None
+        return Unconvertible(environment.ONLY_IN_SCRIPTS)
 
     @property
     def task_params(self) -> Any:
@@ -189,7 +191,9 @@ class Step(Result):
 
 @functools.cache
 def _with_step(kind: type) -> type:
-    return kind if issubclass(kind, Step) else type(kind.__name__, (Step, kind), {})
+    if issubclass(kind, Step):
+        return kind
+    return type(kind.__name__, (Step, kind), {})
 
 
 def results_in(value: Any) -> Iterator[Any]:

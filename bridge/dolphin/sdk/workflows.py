@@ -4,7 +4,7 @@ import functools
 import graphlib
 import inspect
 from collections.abc import Mapping
-from datetime import timedelta
+from datetime import datetime, timedelta, tzinfo
 from typing import Any, Self
 
 from pydolphinscheduler.core import workflow as sdk
@@ -64,11 +64,10 @@ class Workflow(sdk.Workflow):
             log.warning("%s has no schedule: %s", name, problem)
             schedule = self.period = start = end = None
         options.setdefault("timezone", "UTC")
-        zone = start.tzinfo if start and options["timezone"] != "UTC" else None
-        start, end = (
-            one and (one.astimezone(zone) if zone and one.tzinfo else cron.in_utc(one))
-            for one in (start, end)
-        )
+        zone = None
+        if start and options["timezone"] != "UTC":
+            zone = start.tzinfo
+        start, end = _in_zone(start, zone), _in_zone(end, zone)
         options.setdefault("online_schedule", False)
         if max_active_runs == 1:
             options.setdefault("execution_type", "SERIAL_WAIT")
@@ -104,7 +103,9 @@ class Workflow(sdk.Workflow):
         return [task for task in self.task_list if not task._downstream_task_codes]
 
     def get_task(self, code: Any) -> Any:
-        return self.get_one_task_by_name(code) if isinstance(code, str) else super().get_task(code)
+        if isinstance(code, str):
+            return self.get_one_task_by_name(code)
+        return super().get_task(code)
 
     def task(self, *args: Any, **options: Any) -> Any:
         return task_decorator(*args, workflow=self, **options)
@@ -162,3 +163,11 @@ def submit(fallback: Airflow | None = None) -> None:
         ready = next((one for one in unsubmitted if not one.needs & waiting), unsubmitted[0])
         unsubmitted[:] = [one for one in unsubmitted if one is not ready]
         ready.submit(fallback)
+
+
+def _in_zone(moment: datetime | None, zone: tzinfo | None) -> datetime | None:
+    if moment is None:
+        return None
+    if zone and moment.tzinfo:
+        return moment.astimezone(zone)
+    return cron.in_utc(moment)
