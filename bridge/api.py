@@ -37,9 +37,10 @@ def schedule_tasks(
     options |= {"chunk_size": chunk_size, "handler": handler, "table": table, "backend": backend}
     if feed is None:
         return submit(source, make_request(**options))
+    from bridge.feeds.config import Config
     from bridge.feeds.single import FeedSource
 
-    return FeedSource(source, feed, config, options).submit()
+    return FeedSource(source, Config(config).feed(feed), options).submit()
 
 
 def poll(

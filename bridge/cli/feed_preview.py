@@ -9,7 +9,7 @@ from bridge.cli.preview import preview as preview_source
 from bridge.cli.sources import source_of
 from bridge.core.errors import UsageError
 from bridge.core.settings import Settings
-from bridge.sources.parts.listing import is_url
+from bridge.sources.parts.listing import Files, is_url
 
 _PARTS = {
     r"(?<!\d)(?:19|20)\d\d([-_.]?)[01]\d\1[0-3]\d(?!\d)": r"{day:%Y\1%m\1%d}",
@@ -24,12 +24,15 @@ def preview(output: Output, feed: str | None, config: str | None, as_feed: bool,
             raise UsageError("--as-feed takes one file, and neither --glob nor --feed")
         return _print_feed(output, paths[0], options)
     if feed is not None:
+        from bridge.feeds.config import Config
         from bridge.feeds.single import FeedSource
 
-        of_feed = FeedSource(source_of(paths, glob), feed, config, options)
+        of_feed = FeedSource(source_of(paths, glob), Config(config).feed(feed), options)
         options = of_feed.options
         if isinstance(of_feed.source, str):
             paths = [of_feed.source]
+        elif isinstance(of_feed.source, Files):
+            paths, glob = list(of_feed.source.paths), of_feed.source.glob
     return preview_source(output, paths, glob, rows, **options)
 
 

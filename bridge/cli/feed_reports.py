@@ -7,23 +7,40 @@ from pathlib import Path
 from typing import Any
 
 from bridge.cli.output import table
+from bridge.client.commands import config_flag, feed_command
+from bridge.core.redact import redact
 from bridge.core.times import show_moment
-from bridge.feeds.locating import find_config
+from bridge.feeds.config import Config
+from bridge.feeds.places import server_of
 from bridge.feeds.results import PollResult
 from bridge.feeds.state import FeedFile, FeedState
+from bridge.sources.locations import is_sftp
 
 _FILES_SHOWN = 10
 
 
-def poll_line(result: PollResult, config: Path) -> str:
+def poll_line(result: PollResult, config: Config) -> str:
     """With the commands that deal with a broken file."""
     if result.file is None or not result.failed or result.outcome == "error":
         return str(result)
-    flags = "" if config == find_config() else f" --config {shlex.quote(str(config))}"
+    by_hand = feed_command(_path_to(config, result.feed, result.file), result.feed, config.path)
     if result.outcome == "skipped":
-        return f"{result}\n  `fanout run FILE --feed {result.feed}{flags}` applies it all the same"
-    give_up = f"fanout poll {result.feed}{flags} --give-up={shlex.quote(result.file)}"
-    return f"{result}\n  mend the file, or the feed's keys in {config.name}, and poll again; or `{give_up}`"
+        return f"{result}\n  to apply it all the same, run `{by_hand}`"
+    give_up = shlex.join(
+        ["fanout", "poll", result.feed, *config_flag(config.path), f"--give-up={result.file}"]
+    )
+    return (
+        f"{result}\n  mend the file, or the feed's keys in {config.path.name}, and poll again\n"
+        f"  or load only this one, by adding flags to `{by_hand}`\n  or leave it out: `{give_up}`"
+    )
+
+
+def _path_to(config: Config, feed: str, file: str) -> str:
+    """With no login, which `--feed` adds."""
+    folder = config.feed(feed).options.source.rstrip("/")
+    if is_sftp(folder):
+        folder = "/".join([server_of(folder), *folder.split("/")[3:]])
+    return f"{redact(folder)}/{file}".removeprefix(f"{Path.cwd()}/")
 
 
 def listing(feeds: list[tuple[FeedState, list[FeedFile]]], *, every_file: bool = False) -> str:

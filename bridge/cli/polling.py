@@ -42,19 +42,20 @@ def poll(
             raise UsageError("--try-again and --give-up need the name of one feed, and no --dry-run")
         change(polling.ledger_of(chosen[0]), chosen[0], file)
     if watch:
-        with contextlib.closing(Watching(polling, names, every).results()) as results:
-            _print_news(output, polling.config, results)
+        watching = Watching(polling, names, every)
+        with contextlib.closing(watching.results()) as results:
+            _print_news(output, watching, results)
     found = []
     with contextlib.closing(polling.once(names)) as results:
         for result in results:
             found.append(result)
             if not output.as_json:
-                output.result(None, feed_reports.poll_line(result, polling.config.path))
+                output.result(None, feed_reports.poll_line(result, polling.config))
     output.result([result.as_dict() for result in found], "" if found else "nothing is new")
     return FAILED if any(result.failed for result in found) else 0
 
 
-def _print_news(output: Output, config: Config, results: Iterable[PollResult]) -> None:
+def _print_news(output: Output, watching: Watching, results: Iterable[PollResult]) -> None:
     """A watch has no end, so its JSON is an object to a line."""
     for result in results:
         if not result.is_new:
@@ -62,4 +63,4 @@ def _print_news(output: Output, config: Config, results: Iterable[PollResult]) -
         if output.as_json:
             print(json.dumps(result.as_dict()), file=output.stream, flush=True)
         else:
-            output.result(None, feed_reports.poll_line(result, config.path))
+            output.result(None, feed_reports.poll_line(result, watching.config))

@@ -35,9 +35,10 @@ def run(
         request = make_request(**options)
         _require_waiting(request.backend, no_wait)
         return _follow(output, submit(source, request), no_wait)
+    from bridge.feeds.config import Config
     from bridge.feeds.single import FeedSource
 
-    of_feed = FeedSource(source, feed, config, options)
+    of_feed = FeedSource(source, Config(config).feed(feed), options)
     _require_waiting(make_request(**of_feed.options).backend, no_wait)
     return _follow(output, of_feed.submit(), no_wait)
 

@@ -1,8 +1,10 @@
 """Spells an import's options as the command that gives them."""
 
 import dataclasses
+import os
 import shlex
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from bridge.client.groups import OPTION_GROUPS
@@ -12,11 +14,26 @@ _FIELDS = {field.name: field for group in OPTION_GROUPS for field in dataclasses
 
 
 def run_command(path: str, options: Mapping[str, Any]) -> str:
-    words = ["fanout", "run", f"./{path}" if path.startswith("-") else path]
+    words = _run(path)
     for name, value in options.items():
         if value is not None and value != _FIELDS[name].default:
             words += _words(_FIELDS[name], value)
     return shlex.join(words)
+
+
+def feed_command(path: str, feed: str, config: Path) -> str:
+    return shlex.join([*_run(path), "--feed", feed, *config_flag(config)])
+
+
+def config_flag(config: Path) -> list[str]:
+    """Nothing for the settings file that a command finds by itself."""
+    if config == Path(os.environ.get("BRIDGE_CONFIG") or "fanout.yaml").expanduser().absolute():
+        return []
+    return ["--config", str(config)]
+
+
+def _run(path: str) -> list[str]:
+    return ["fanout", "run", f"./{path}" if path.startswith("-") else path]
 
 
 def _words(field: dataclasses.Field[Any], value: Any) -> list[str]:

@@ -53,6 +53,7 @@ class Inquiry:
             slice=planner.slice,
             force=request.options.force,
             if_changed=request.if_changed,
+            last_version=request.last_version,
             rows=rows,
             files=[part.name for part in source.parts],
         )

@@ -3,9 +3,10 @@
 import contextlib
 import itertools
 from collections.abc import Generator, Iterable, Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
-from bridge.client.commands import run_command
+from bridge.client.commands import feed_command, run_command
 from bridge.client.request import Request
 from bridge.core.errors import SourceError
 from bridge.core.report import Reject, Report
@@ -14,7 +15,7 @@ from bridge.destinations.kinds import destination_of
 from bridge.destinations.table_planner import TablePlanner
 from bridge.imports.advice import why_not_load_rejects
 from bridge.imports.ordering import find_newer
-from bridge.ledger import history, listings
+from bridge.ledger import feeds, history, listings
 from bridge.ledger.ledger import Ledger
 from bridge.sources.base import Source
 from bridge.tables.names import loose
@@ -51,6 +52,16 @@ def why_not_load(ledger: Ledger, import_id: str) -> str | None:
         return why_not_load_rejects(*history.entries_for_import(connection, import_id), constants)
 
 
+def command_of_feed(ledger: Ledger, import_id: str, path: str) -> str | None:
+    """The command that loads `path` with the settings of this import's feed, if it has one."""
+    [row] = listings.by_id(ledger, import_id)
+    origin = row.origin or {}
+    for feed in feeds.all_feeds(ledger):
+        if feed.name in (origin.get("feed"), origin.get("mends_feed")):
+            return feed_command(path, feed.name, Path(feed.config))
+    return None
+
+
 def advice(ledger: Ledger, path: str, report: Report) -> str:
     """What to do with the file at `path`, which has the rejects of this import."""
     with ledger.database.transaction(reading=True) as connection:
@@ -64,8 +75,9 @@ def advice(ledger: Ledger, path: str, report: Report) -> str:
     when = "they are mended"
     if report.state != "succeeded":
         when += " and the import has succeeded"
-    text = f"once {when}, run `{run_command(path, options)}`"
-    if report.params and ("table" not in options or "before_commit" in options):
+    with_feed = command_of_feed(ledger, report.id, path)
+    text = f"once {when}, run `{with_feed or run_command(path, options)}`"
+    if report.params and not with_feed and ("table" not in options or "before_commit" in options):
         text += " (add the same params)"
     if "key" in options:
         text += "; they will overwrite the rows that have their keys"
@@ -100,11 +112,22 @@ def reading(
     with contextlib.closing(read()) as items:
         added: dict[str, Any] = {}
         first = list(itertools.islice(items, 1))
+        if "rejects_file" in source.decisions and "feed" in (request.origin or {}):
+            _refuse_to_clear(source, request)
         named = imports_named()
         if table and named:
             added = _lacking_options(source, request, named[0])
             table.add_options(added)
         yield itertools.chain(first, items)
+
+
+def _refuse_to_clear(source: Source, request: Request) -> None:
+    """Nobody chose a feed's mode for this file."""
+    if history.effect_of(request.planner.mode).clears:
+        raise SourceError(
+            f"{source.name} is a file of rejects, and would take the place of the rows that landed; "
+            "load it by hand, as `fanout rejects` says when it writes the file"
+        )
 
 
 def _lacking_options(source: Source, request: Request, import_id: str) -> dict[str, Any]:

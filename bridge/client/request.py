@@ -31,6 +31,7 @@ class Request:
     given: dict[str, Any]  # the options that say how the source is read and lands, as plain JSON
     origin: dict[str, Any] | None = None  # who asked, such as an Airflow task
     if_changed: str | None = None  # "refuse" or "load" other content than was loaded under this key
+    last_version: str | None = None  # the import that loaded this source last, whatever it was called then
 
     @property
     def functions(self) -> list[str]:

@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from bridge.feeds.feed import Feed
-from bridge.feeds.folder import Entry, Folder
+from bridge.feeds.folder import Folder
 from bridge.feeds.patterns import natural_order
 from bridge.ledger.feeds import FileRecord
 from bridge.sources.parts.listing import Files
+from bridge.sources.versions import Entry
 
 _ALGORITHMS = {32: "md5", 40: "sha1", 64: "sha256", 128: "sha512"}  # by the number of hex digits
 _HEX = re.compile(r"(?<![\w.-])(?:[0-9a-f]{128}|[0-9a-f]{64}|[0-9a-f]{40}|[0-9a-f]{32})(?![\w.-])", re.I)
@@ -63,27 +64,6 @@ def find_deliveries(feed: Feed, listing: Mapping[str, Entry]) -> dict[str, Deliv
         if options.checksum:
             found[name].checksums[path] = naming.companion_of(options.checksum, path, spelled)
     return found
-
-
-def why_not_complete(
-    delivery: Delivery, record: FileRecord, listing: Mapping[str, Entry], settle: float, now: float
-) -> str | None:
-    """All that the listing tells. No file is opened."""
-    for path in delivery.companions:
-        if path not in listing:
-            return f"{path} has not come"
-    last_change = max(listing[path].modified_at or record.seen_at for path in delivery.versions)
-    if not has_settled(min(last_change, record.seen_at), settle, now):
-        return f"it may still be being written: it must be left alone for {settle:g} s"
-    if delivery.marker is not None and record.has_landed:
-        marker = listing[delivery.marker]
-        if marker.version == record.marker_version and (marker.modified_at or 0) < last_change:
-            return f"it has changed, and {delivery.marker} has not been written again"
-    return None
-
-
-def has_settled(modified_at: float, settle: float, now: float) -> bool:
-    return now - modified_at >= settle
 
 
 def why_checksums_disagree(delivery: Delivery, folder: Folder) -> str | None:

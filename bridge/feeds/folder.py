@@ -4,24 +4,20 @@ import contextlib
 import hashlib
 import os
 from collections.abc import Iterator, Mapping
-from datetime import datetime
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 from fsspec.implementations.local import LocalFileSystem
 
 from bridge.core.errors import BridgeError, ServiceError
 from bridge.core.redact import ESCAPING_ADVICE, describe, may_hide_password, redact
 from bridge.sources.locations import locate, open_filesystem
+from bridge.sources.versions import Entry, entry_of, plain_entry
 
-# What the file systems call a file's time, and what changes with its content.
-_TIMES = ("mtime", "LastModified", "last_modified", "updated", "created")
-_TAGS = ("ETag", "etag", "generation")
 _BLOCK_BYTES = 2**20
 
 
-class Entry(NamedTuple):
-    version: str  # changes when the file does
-    modified_at: float | None
+# Its name, its entry or None for a folder, and whether it is a link.
+_Child = tuple[str, Entry | None, bool]
 
 
 class Folder:
@@ -51,10 +47,10 @@ class Folder:
         with self.translated_errors("it cannot be listed"):
             self.files.invalidate_cache()
             if self.is_bucket:
-                found = self._list_bucket(depth)
+                start = len(self._root) + 1
+                entries = {info["name"][start:]: entry_of(info) for info in self._list_bucket(depth)}
             else:
-                found = self._walk(self._root or "/", depth, leave_out and self.inside(leave_out))
-            entries = {info["name"][len(self._root) + 1 :]: _entry_of(info) for info in found}
+                entries = self._walk("", depth, leave_out)
         if leave_out is None:
             return entries
         return {path: entry for path, entry in entries.items() if not path.startswith(f"{leave_out}/")}
@@ -64,7 +60,7 @@ class Folder:
         with self.translated_errors(f"{path} cannot be looked at"):
             self.files.invalidate_cache()
             try:
-                return _entry_of(self.files.info(self.inside(path)))
+                return entry_of(self.files.info(self.inside(path)))
             except FileNotFoundError:
                 return None
 
@@ -108,22 +104,33 @@ class Folder:
                 cause = ESCAPING_ADVICE
             raise ServiceError(f"{self.name}: {what}: {cause}") from None
 
-    def _walk(self, folder: str, depth: int | None, leave_out: str | None) -> Iterator[dict[str, Any]]:
+    def _walk(self, prefix: str, depth: int | None, leave_out: str | None) -> dict[str, Entry]:
         """fsspec's own walk takes a folder that it cannot read for an empty one."""
+        folder = self.inside(prefix).rstrip("/") or "/"
+        is_local = isinstance(self.files, LocalFileSystem)
+        found = {}
+        for name, entry, is_link in _children_on_disk(folder) if is_local else self._children(folder):
+            if entry is not None:
+                found[prefix + name] = entry
+            elif depth != 1 and prefix + name != leave_out:
+                may_loop = is_link and depth is None
+                if not (may_loop or name.startswith(".") or name == "lost+found"):
+                    found |= self._walk(f"{prefix}{name}/", depth and depth - 1, leave_out)
+        return found
+
+    def _children(self, folder: str) -> Iterator[_Child]:
         for info in self.files.ls(folder, detail=True):
-            is_link = info["type"] == "link" or info.get("islink")
+            name = info["name"].rstrip("/").rpartition("/")[2]
+            is_link = info["type"] == "link" or bool(info.get("islink"))
             if is_link:
                 try:
                     info = self.files.info(info["name"])
                 except FileNotFoundError:
                     continue
             if info["type"] == "file":
-                yield info
-            elif info["type"] == "directory" and depth != 1 and info["name"] != leave_out:
-                name = info["name"].rpartition("/")[2]
-                may_loop = is_link and depth is None
-                if not (may_loop or name.startswith(".") or name == "lost+found"):
-                    yield from self._walk(info["name"], depth and depth - 1, leave_out)
+                yield name, entry_of(info), is_link
+            elif info["type"] == "directory":
+                yield name, None, is_link
 
     def _list_bucket(self, depth: int | None) -> Iterator[dict[str, Any]]:
         try:
@@ -134,27 +141,20 @@ class Folder:
         except FileNotFoundError:
             found = []
         if not found:
-            self.files.ls(
-                self._root.partition("/")[0]
-            )  # an empty prefix is fine, and a missing bucket is not
+            # An empty prefix is fine, and a missing bucket is not.
+            self.files.ls(self._root.partition("/")[0])
         return (info for info in found if info["type"] == "file")
 
 
-def _entry_of(info: Mapping[str, Any]) -> Entry:
-    modified = _first_of(info, _TIMES)
-    if isinstance(modified, str):
-        modified = datetime.fromisoformat(modified)
-    if isinstance(modified, datetime):
-        modified = modified.timestamp()
-    tag = _first_of(info, _TAGS)
-    if tag is None:
-        return Entry(f"{info['size']} {modified}", modified)
-    # A bucket gives a listed file's time to the millisecond, and that of one file to the second.
-    return Entry(f"{info['size']} {int(modified or 0)} {tag}", modified)
-
-
-def _first_of(info: Mapping[str, Any], names: tuple[str, ...]) -> Any:
-    for name in names:
-        if name in info:
-            return info[name]
-    return None
+def _children_on_disk(folder: str) -> Iterator[_Child]:
+    """Several times as quick as fsspec's listing."""
+    with os.scandir(folder) as children:
+        for child in children:
+            if child.is_dir():
+                yield child.name, None, child.is_symlink()
+            elif child.is_file():
+                try:
+                    status = child.stat()
+                except FileNotFoundError:
+                    continue
+                yield child.name, plain_entry(status.st_size, status.st_mtime), False

@@ -1,22 +1,15 @@
 """How a feed asks about imports. Loading itself is `submit`, as for any other caller."""
 
 import dataclasses
-import re
 
 from bridge.client.import_handle import Import
 from bridge.client.previewing import Sample, foresee
 from bridge.client.request import Request
 from bridge.coordination.backend import load_backend
 from bridge.core.report import Report
-from bridge.ledger import queries
+from bridge.ledger import feeds
 from bridge.ledger.ledger import Ledger
 from bridge.sources.opening import open_source
-
-# The ledger keeps a chunk's failure as text. These are how Python and the drivers say that a server is away.
-_OUTAGE = re.compile(
-    r"Connect\w*Error|TimeoutError|"
-    r"(?i:connection (failed|refused|reset|is lost)|lost connection|can't connect|closed the connection)"
-)
 
 
 def import_with_same_rows(source: object, request: Request) -> str | None:
@@ -43,8 +36,4 @@ def was_interrupted(ledger: Ledger, report: Report) -> bool:
         return False
     if report.stalled:
         return True
-    if report.state != "failed" or not report.chunks_failed:
-        return False
-    chunks = queries.unfinished_chunks(ledger, report.id, 3)
-    summaries = [chunk["error"].partition("\n")[0] for chunk in chunks if chunk["state"] == "failed"]
-    return any(map(_OUTAGE.search, summaries))
+    return report.state == "failed" and feeds.failed_in_outage(ledger, report.id)

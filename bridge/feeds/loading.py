@@ -11,7 +11,7 @@ from bridge.client.request import Request, make_request
 from bridge.client.submitting import refused, submit
 from bridge.core.errors import BridgeError, ImportFailed, ServiceError, SourceError, UsageError
 from bridge.core.report import Report
-from bridge.feeds import importing
+from bridge.feeds import corrections, importing
 from bridge.feeds.feed import Feed
 from bridge.feeds.records import Records
 from bridge.feeds.results import Outcome, PollResult
@@ -34,6 +34,10 @@ class Pause:
 Steps = Iterator[PollResult | Pause]
 
 
+def too_late_for(newer: FileRecord) -> str:
+    return f"it is older than {newer.name}, which has landed, and is not applied over it"
+
+
 class Loader:
     def __init__(self, feed: Feed, ledger: Ledger, records: Records, task: Mapping[str, Any]) -> None:
         """`task` names the Airflow task that polls, if one does."""
@@ -49,16 +53,17 @@ class Loader:
         # Saved first, so that the next poll finds the import if this one dies at any later point.
         record.origin = {"feed": self._feed.name, "file": record.name, **self._task}
         record.import_id = None
-        objection = self.objection(record, newer)
         self.set_state(record, "loading")
         try:
             options = self._feed.options_for(record.name, record.parts)
             options["storage_options"] = storage_options
             request = dataclasses.replace(make_request(**options), origin=record.origin)
-            if objection is None:
+            if self.is_correction(record):
+                request = corrections.as_new_version(request, self._feed.options.if_changed, record.landed_by)
+            if newer is None:
                 started = submit(source, request)
             else:
-                started = self._find_repeat_or_refuse(record, source, request, objection)
+                started = self._find_repeat_or_refuse(record, source, request, newer)
         except (NotThere, CutShort, ServiceError) as error:
             self._note_outage(record, error)
             yield self.result(record, "error")
@@ -118,27 +123,18 @@ class Loader:
             record.import_id = found.id
             self.set_state(record, "loading", str(error))
 
-    def objection(self, record: FileRecord, newer: FileRecord | None) -> str | None:
-        """Why the file may only be a repeat."""
-        if newer is not None:
-            return f"it is older than {newer.name}, which has landed, and is not applied over it"
-        feed = self._feed
-        if record.has_landed and not feed.naming.is_fixed_name and feed.options.if_changed == "refuse":
-            word = "replace" if feed.order_matters else "load"
-            return (
-                "it has changed since it was loaded, and other rows under its name are refused; "
-                f"set if_changed to {word!r} to accept corrections"
-            )
-        return None
+    def is_correction(self, record: FileRecord) -> bool:
+        """Under one fixed name, a change is the next delivery."""
+        return record.has_landed and not self._feed.naming.is_fixed_name
 
     def _find_repeat_or_refuse(
-        self, record: FileRecord, source: object, request: Request, objection: str
+        self, record: FileRecord, source: object, request: Request, newer: FileRecord
     ) -> Import:
         if record.has_landed:
             import_id = importing.import_with_same_rows(source, request)
             if import_id is not None:
                 return Import(self._ledger, import_id, already_loaded=True)
-        raise refused(source, request, objection)
+        raise refused(source, request, too_late_for(newer))
 
     def _follow(self, record: FileRecord, started: Import, *, is_new: bool) -> Steps:
         """`is_new` unless another poll began it, and it is still running."""
@@ -161,9 +157,14 @@ class Loader:
         return self.reject(record, str(failure))
 
     def _succeeded(self, record: FileRecord, report: Report) -> PollResult:
+        if self.is_correction(record) and report.id != record.landed_by:
+            reason = corrections.why_nothing_was_replaced(self._ledger, report.id)
+            if reason is not None:
+                return self.reject(record, reason, "skipped")
         record.state, record.reason = "loaded", None
         # An append of no rows leaves nothing that a later version could be a correction of.
-        record.has_landed |= report.rows_done > 0 or self._feed.order_matters
+        if report.rows_done > 0 or self._feed.order_matters:
+            record.landed_by = report.id
         if self._task and not report.already_loaded:
             record.to_announce = [*(record.to_announce or ()), report.id]
         self._records.save(record)

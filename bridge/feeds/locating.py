@@ -17,6 +17,16 @@ def find_config(path: str | os.PathLike[str] | None = None) -> Path | None:
     return None
 
 
+def config_beside(dag_file: Path, path: str | os.PathLike[str] | None) -> Path | None:
+    """In Airflow, the DAG's folder takes the place of the working folder. None leaves it to BRIDGE_CONFIG."""
+    if path is None and os.environ.get("BRIDGE_CONFIG"):
+        return None
+    beside = dag_file.parent / (path or DEFAULT_CONFIG)
+    if path is None and not beside.exists():
+        return None
+    return beside
+
+
 def require_config(path: str | os.PathLike[str] | None = None) -> Path:
     found = find_config(path)
     if found is None:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from bridge.core.errors import UsageError
 from bridge.core.options import option
+from bridge.feeds.corrections import check_if_changed
 
 
 @dataclass(frozen=True, repr=False)
@@ -25,7 +26,6 @@ class FeedOptions:
             raise UsageError("source must be a folder, and a web server cannot be asked which files it has")
         if not 0 <= self.settle <= 10**6:
             raise UsageError(f"settle must be a number of seconds from 0 to a million, not {self.settle!r}")
-        if self.if_changed not in ("refuse", "load", "replace"):
-            raise UsageError(f"if_changed must be 'refuse', 'load' or 'replace', not {self.if_changed!r}")
+        check_if_changed(self.if_changed)
         if self.archive is not None and self.archive.rstrip("/") == self.source.rstrip("/"):
             raise UsageError("archive must be another folder than source")

@@ -6,9 +6,10 @@ from typing import Any
 
 from bridge.core.errors import UsageError
 from bridge.feeds.feed import Feed
-from bridge.feeds.folder import Entry, Folder
+from bridge.feeds.folder import Folder
 from bridge.sources.locations import is_sftp
 from bridge.sources.parts.listing import is_url
+from bridge.sources.versions import Entry
 
 # From a source and a Connection's id to a URL and fsspec's options.
 Connect = Callable[[str, str], tuple[str, dict[str, Any]]]

@@ -10,16 +10,17 @@ from bridge.feeds import deliveries
 from bridge.feeds.archiving import archive_file
 from bridge.feeds.deliveries import Delivery
 from bridge.feeds.feed import Feed
-from bridge.feeds.folder import Entry
-from bridge.feeds.loading import Loader, Steps
+from bridge.feeds.loading import Loader, Steps, too_late_for
 from bridge.feeds.ordering import Ordering
 from bridge.feeds.patterns import placeholders_in
 from bridge.feeds.places import Places
+from bridge.feeds.readiness import why_not_complete
 from bridge.feeds.records import Records
 from bridge.feeds.results import PollResult
 from bridge.ledger import feeds
 from bridge.ledger.feeds import UNFINISHED, FileRecord
 from bridge.ledger.ledger import Ledger
+from bridge.sources.versions import Entry
 
 
 class Poller:
@@ -37,33 +38,32 @@ class Poller:
         self._listed_at = 0.0
 
     def run(self) -> Steps:
-        unfinished = feeds.read_files(self._ledger, self._feed.name, UNFINISHED)
         # These need no source, so they go on although the sender's server is away.
-        for record in unfinished.values():
+        for record in list(self._records.by_name.values()):
             if self._loader.has_unfinished_import(record):
                 yield from self._take_up(record)
         self._listed_at = feeds.now(self._ledger)
         self._listing = self._places.list_source()
-        if not unfinished and self._has_nothing_new():
-            return
-        found = deliveries.find_deliveries(self._feed, self._listing)
+        found = self._find_deliveries()
+        self._records.read(found)
         self._forget_vanished(found)
         yield from self._archive_leftovers(found)
-        to_look_at = self._not_done(found)
-        if not to_look_at:
-            return
-        ordering = Ordering(self._feed, self._records.by_name.values())
-        for record in sorted(to_look_at, key=deliveries.order_of):
+        ordering = Ordering(self._feed, lambda: feeds.read_landed(self._ledger, self._feed.name))
+        for record in sorted(self._not_done(found), key=deliveries.order_of):
             yield from self._look_at(record, found.get(record.name), ordering)
             ordering.note(record)
 
-    def _has_nothing_new(self) -> bool:
-        """The usual case, told at little more than the cost of the listing."""
-        known = feeds.known_versions(self._ledger, self._feed.name)
-        if known and self._feed.options.archive:
-            return False
-        unknown = (path for path, entry in self._listing.items() if known.get(path) != entry.version)
-        return all(self._feed.naming.parts_of(path) is None for path in unknown)
+    def _find_deliveries(self) -> dict[str, Delivery]:
+        """Those that may need something. An old file costs little more than its place in the listing."""
+        if self._feed.options.archive:
+            return deliveries.find_deliveries(self._feed, self._listing)
+        finished = feeds.finished_versions(self._ledger, self._feed.name)
+        news = {path: entry for path, entry in self._listing.items() if finished.get(path) != entry.version}
+        found = deliveries.find_deliveries(self._feed, news)
+        if not (found and self._feed.naming.groups_files):
+            return found
+        whole = deliveries.find_deliveries(self._feed, self._listing)
+        return {name: whole[name] for name in found}
 
     def _take_up(self, record: FileRecord) -> Steps:
         if not self._is_dry_run:
@@ -120,13 +120,21 @@ class Poller:
             yield self._loader.result(record, "waiting", is_new=is_new)
         elif self._is_dry_run:
             record.state = "loaded"
-            yield PollResult(self._feed.name, record.name, "ready", self._loader.objection(record, newer))
+            yield PollResult(self._feed.name, record.name, "ready", self._caveat(record, newer))
         else:
             yield from self._load(record, delivery, newer)
 
+    def _caveat(self, record: FileRecord, newer: FileRecord | None) -> str | None:
+        """What a dry run can tell without opening the file."""
+        if newer is not None:
+            return too_late_for(newer)
+        if self._loader.is_correction(record) and self._feed.options.if_changed == "refuse":
+            return "it has changed since it was loaded, and other rows under its name are refused"
+        return None
+
     def _why_wait(self, record: FileRecord, delivery: Delivery, earlier: FileRecord | None) -> str | None:
         settle = self._feed.options.settle
-        reason = deliveries.why_not_complete(delivery, record, self._listing, settle, self._listed_at)
+        reason = why_not_complete(delivery, record, self._listing, settle, self._listed_at)
         if reason is not None:
             return reason
         if earlier is not None:
@@ -161,6 +169,7 @@ class Poller:
     def _archive_leftovers(self, found: Mapping[str, Delivery]) -> Iterable[PollResult]:
         if not self._feed.options.archive or self._is_dry_run:
             return
+        self._records.read_unarchived()
         for record in list(self._records.by_name.values()):
             if record.state != "loaded" or not record.versions:
                 continue

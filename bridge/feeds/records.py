@@ -3,14 +3,13 @@
 import contextlib
 import time
 import uuid
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Iterable, Iterator
 
 from bridge.core import watch
 from bridge.core.errors import BridgeError
 from bridge.feeds.feed import Feed
 from bridge.ledger import feeds
-from bridge.ledger.feeds import FileRecord, LeaseTaken
+from bridge.ledger.feeds import UNFINISHED, FileRecord, LeaseTaken
 from bridge.ledger.ledger import Ledger
 
 _LOOK_SECONDS = 0.2
@@ -22,10 +21,15 @@ class Records:
         self._ledger = ledger
         self._feed = feed
         self._token = token
+        # A feed may have years of files, so only the records that a poll needs are read.
+        self.by_name = feeds.read_files(ledger, feed, UNFINISHED)
 
-    @cached_property
-    def by_name(self) -> dict[str, FileRecord]:
-        return feeds.read_files(self._ledger, self._feed)
+    def read(self, names: Iterable[str]) -> None:
+        missing = [name for name in names if name not in self.by_name]
+        self.by_name |= feeds.read_named(self._ledger, self._feed, missing)
+
+    def read_unarchived(self) -> None:
+        self.by_name = feeds.read_unarchived(self._ledger, self._feed) | self.by_name
 
     def save(self, record: FileRecord) -> None:
         self.by_name[record.name] = record

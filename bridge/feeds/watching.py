@@ -6,6 +6,7 @@ import time
 from collections.abc import Generator, Sequence
 
 from bridge.core.errors import UsageError
+from bridge.feeds.config import Config
 from bridge.feeds.polling import FeedSteps, Polling
 from bridge.feeds.results import PollResult
 
@@ -24,6 +25,10 @@ class Watching:
         self._chosen = polling.config.choose(names)
         self._running: dict[str, FeedSteps] = {}
         self._next_poll_at: dict[str, float] = {}
+
+    @property
+    def config(self) -> Config:
+        return self._polling.config
 
     def results(self) -> Generator[PollResult, None, None]:
         try:

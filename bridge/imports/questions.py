@@ -57,6 +57,7 @@ class Arrival:
     slice: Mapping[str, str]
     force: bool = False
     if_changed: str | None = None  # "refuse" or "load" other content than was loaded under its key
+    last_version: str | None = None  # the import that loaded it last, if the caller knows
     rows: int = 0
     files: Sequence[str] = ()
     # What its rows have in common with other imports'. An upsert's and a replace's are not compared.

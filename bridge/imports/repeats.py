@@ -26,6 +26,8 @@ def has_same_bytes(entry: Entry, new: Arrival) -> bool:
 
 
 def has_same_name(entry: Entry, new: Arrival) -> bool:
+    if entry.id == new.last_version:
+        return True
     return not new.is_anonymous and entry.identity.name == new.identity.name
 
 

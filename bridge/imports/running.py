@@ -88,7 +88,9 @@ def _latest_under_key(known: Sequence[Entry], new: Arrival) -> Entry | None:
     loaded = [
         e for e in known if e.succeeded and e.rows_done and e.effect.overwrites and has_same_name(e, new)
     ]
-    if new.if_changed == "refuse" and loaded and loaded[-1].removed_by not in GONE:
+    if not loaded or loaded[-1].removed_by in GONE:
+        return None
+    if new.if_changed == "refuse" or loaded[-1].id == new.last_version:
         return loaded[-1]
     return None
 

@@ -163,6 +163,7 @@ def fail(
     rejected: int = 0,
     *,
     final: bool = False,
+    is_outage: bool = False,
 ) -> None:
     """Have the chunk retried, or failed for good. `rejected` rows kept the others from landing.
 
@@ -171,7 +172,9 @@ def fail(
     final = final or bool(rejected) or claim.attempt > record.limits.retries
     due_at = record.now + backoff_seconds(claim.attempt)
     state = "failed" if final else "waiting"
-    _change(connection, claim, state=state, due_at=due_at, error=error, rejected=rejected)
+    _change(
+        connection, claim, state=state, due_at=due_at, error=error, met_outage=is_outage, rejected=rejected
+    )
     record.update(
         connection,
         rows_done=record.rows_done - rejected * (claim.number == Step.PUBLISH),

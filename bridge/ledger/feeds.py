@@ -12,7 +12,8 @@ import sqlalchemy as sa
 from bridge.core.identity import digest
 from bridge.database.clock import NOW
 from bridge.ledger.ledger import Ledger
-from bridge.ledger.schema import Row, feed_files, feeds, imports
+from bridge.ledger.record import Step
+from bridge.ledger.schema import Row, chunks, feed_files, feeds, imports
 
 FileState = Literal["waiting", "loading", "loaded", "broken", "skipped", "given_up"]
 UNFINISHED = ("waiting", "loading", "broken")
@@ -35,13 +36,19 @@ class FileRecord:
     checked_with: str | None = None
     import_id: str | None = None
     origin: dict[str, Any] | None = None
-    has_landed: bool = False
+    landed_by: str | None = None
     to_announce: list[str] | None = None
     seen_at: float = 0.0
     updated_at: float = 0.0
 
+    @property
+    def has_landed(self) -> bool:
+        return self.landed_by is not None
+
 
 _FILE_COLUMNS = [feed_files.c[each.name] for each in dataclasses.fields(FileRecord)]
+_VERSIONS = sa.type_coerce(feed_files.c.versions, sa.Text)
+_NAMES_AT_ONCE = 500
 
 
 def now(ledger: Ledger) -> float:
@@ -91,11 +98,40 @@ def read_files(
         return {row.name: FileRecord(*row) for row in connection.execute(query)}
 
 
-def known_versions(ledger: Ledger, feed: str) -> dict[str, str]:
-    """By path, over all of the feed's records. Much quicker than reading those."""
-    as_text = sa.type_coerce(feed_files.c.versions, sa.Text)
+def read_named(ledger: Ledger, feed: str, names: Sequence[str]) -> dict[str, FileRecord]:
+    found: dict[str, FileRecord] = {}
     with ledger.database.transaction(reading=True) as connection:
-        texts = connection.scalars(sa.select(as_text).where(feed_files.c.feed == feed)).all()
+        for start in range(0, len(names), _NAMES_AT_ONCE):
+            digests = [digest(name) for name in names[start : start + _NAMES_AT_ONCE]]
+            query = sa.select(*_FILE_COLUMNS).where(
+                feed_files.c.feed == feed, feed_files.c.name_digest.in_(digests)
+            )
+            found |= {row.name: FileRecord(*row) for row in connection.execute(query)}
+    return found
+
+
+def read_unarchived(ledger: Ledger, feed: str) -> dict[str, FileRecord]:
+    query = sa.select(*_FILE_COLUMNS).where(
+        feed_files.c.feed == feed, feed_files.c.state == "loaded", _VERSIONS != "{}"
+    )
+    with ledger.database.transaction(reading=True) as connection:
+        return {row.name: FileRecord(*row) for row in connection.execute(query)}
+
+
+def read_landed(ledger: Ledger, feed: str) -> list[FileRecord]:
+    """With only their names and parts."""
+    query = sa.select(feed_files.c.name, feed_files.c.parts).where(
+        feed_files.c.feed == feed, feed_files.c.landed_by.is_not(None)
+    )
+    with ledger.database.transaction(reading=True) as connection:
+        return [FileRecord(*row) for row in connection.execute(query)]
+
+
+def finished_versions(ledger: Ledger, feed: str) -> dict[str, str]:
+    """By path, of the files that a poll is done with. Much quicker than reading their records."""
+    query = sa.select(_VERSIONS).where(feed_files.c.feed == feed, feed_files.c.state.not_in(UNFINISHED))
+    with ledger.database.transaction(reading=True) as connection:
+        texts = connection.scalars(query).all()
     known: dict[str, str] = {}
     for versions in json.loads(f"[{','.join(texts)}]"):
         known |= versions
@@ -182,6 +218,17 @@ def find_import(ledger: Ledger, record: FileRecord) -> "Row | None":
     query = sa.select(imports.c.id, imports.c.sealed_at).where(is_recent, imports.c.origin == record.origin)
     with ledger.database.transaction(reading=True) as connection:
         return connection.execute(query.order_by(imports.c.created_at.desc())).first()
+
+
+def failed_in_outage(ledger: Ledger, import_id: str) -> bool:
+    query = sa.select(chunks.c.number).where(
+        chunks.c.import_id == import_id,
+        chunks.c.state == "failed",
+        chunks.c.number != int(Step.ON_FAILURE),
+        chunks.c.met_outage,
+    )
+    with ledger.database.transaction(reading=True) as connection:
+        return connection.execute(query.limit(1)).first() is not None
 
 
 def _as_holder(feed: str, token: str) -> sa.Update:

@@ -114,6 +114,8 @@ def entries_for_source(
     """All the entries that the rules could need, oldest first, with those of the imports in `also`."""
     identity = new.identity
     rows = _unfinished(connection, destination) + _by_id(connection, also)
+    if new.last_version:
+        rows += [row for row in _by_id(connection, [new.last_version]) if row.destination == destination]
     if identity.fingerprint:
         by_name = history.c.name == identity.name
         if not new.if_changed:

@@ -193,6 +193,7 @@ chunks = sa.Table(
     sa.Column("started_at", _TIME),
     sa.Column("finished_at", _TIME),
     sa.Column("error", _Text),
+    sa.Column("met_outage", sa.Boolean),  # its last failure was that of a service which was away
     sa.Column("result", _BYTES),
     sa.Index("bridge_chunks_state", "import_id", "state", "number"),
 )
@@ -268,7 +269,7 @@ feed_files = sa.Table(
     sa.Column("checked_with", _Text),  # the feed's settings when it broke, or the checksum that disagreed
     sa.Column("import_id", sa.String(32)),
     sa.Column("origin", _Json),  # of its import, which finds that after a crash
-    sa.Column("has_landed", sa.Boolean, nullable=False),  # this version of it, or an earlier one
+    sa.Column("landed_by", sa.String(32)),  # the import of this version of it, or of an earlier one
     sa.Column("to_announce", _Json),  # its imports for which Airflow has yet to emit an Asset event
     sa.Column("seen_at", _TIME, nullable=False),  # when a poll first found this version
     sa.Column("updated_at", _TIME, nullable=False),

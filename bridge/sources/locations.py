@@ -14,6 +14,7 @@ from urllib.parse import unquote
 
 from bridge.core.errors import BridgeError, SourceError, UsageError, missing_extra
 from bridge.core.redact import ESCAPING_ADVICE, describe, may_hide_password, redact, secrets_in
+from bridge.sources.versions import Entry, entry_of, plain_entry
 
 _URL = re.compile(r"(?:\w+::)*([a-z][a-z0-9+.-]+)://", re.IGNORECASE)
 _EXTRAS = {"http": "http", "https": "http", "s3": "s3", "s3a": "s3", "sftp": "sftp", "ssh": "sftp"}
@@ -39,7 +40,6 @@ class Location(abc.ABC):
     name: str  # safe to show
     filename: str
     is_cheap_to_open = False
-    modified_at = 0.0  # known only where a reader can see a file that is half written
     tally: Tally | None = None  # the files of an archive share one, since the limit is for them all
     may_arrive_unpacked = False  # HTTP can undo a file's compression on the way
     content_encodings: Sequence[str] = ()  # or add some, which is known once it is open
@@ -47,8 +47,9 @@ class Location(abc.ABC):
     @abc.abstractmethod
     def open(self) -> contextlib.AbstractContextManager[IO[bytes]]: ...
 
-    def probe(self) -> None:  # noqa: B027
-        """Raise `NotThere` now, if only opening it would tell."""
+    def probe(self) -> Entry | None:
+        """Its version, if it may be seen half written. Raises `NotThere`, if only opening would tell."""
+        return None
 
     def explain(self, error: BaseException) -> str:
         return error.strerror if isinstance(error, OSError) and error.strerror else describe(error)
@@ -110,10 +111,13 @@ class LocalFile(Location):
             raise NotThere(f"{self.name}: no such file") from None
         except OSError as error:
             raise SourceError(f"{self.name}: {self.explain(error)}") from None
-        self.modified_at = status.st_mtime
+        self._entry = plain_entry(status.st_size, status.st_mtime)
         self.is_cheap_to_open = stat.S_ISREG(status.st_mode)
         if stat.S_ISDIR(status.st_mode):
             raise SourceError(f"{self.name}: this is a folder; name one file in it")
+
+    def probe(self) -> Entry:
+        return self._entry
 
     @contextlib.contextmanager
     def open(self) -> Iterator[IO[bytes]]:
@@ -182,9 +186,14 @@ class FsspecFile(RemoteFile):
             self._files, self._path = open_filesystem(url, storage_options)
             if not was_just_listed:  # s3fs would take its size from a listing of any age
                 self._files.invalidate_cache()
-            is_folder = self._files.info(self._path)["type"] == "directory"
-        if is_folder:
+            self._info = self._files.info(self._path)
+        if self._info["type"] == "directory":
             raise SourceError(f"{self.name}: this is a folder; name one file in it")
+
+    def probe(self) -> Entry | None:
+        if self._files.async_impl:  # an object appears only once it is whole
+            return None
+        return entry_of(self._info)
 
     @contextlib.contextmanager
     def open(self) -> Iterator[IO[bytes]]:

@@ -14,7 +14,7 @@ Family = Literal[
 ]  # fmt: skip
 
 # What becomes of a UTC offset: it is passed on; the value is moved to UTC, and keeps "+00:00" or
-# drops it; only an offset of zero can be dropped; the session's zone rules, so none can.
+# drops it; only an offset of zero can be dropped; the value is moved to the session's zone.
 Zone = Literal["kept", "marked_utc", "utc", "none", "session"]
 
 
@@ -44,6 +44,7 @@ class Column(Struct, frozen=True, omit_defaults=True):
     as_float: bool = False  # a decimal that SQLite keeps as a float
     holds_nan: bool = False
     zone: Zone = "none"
+    session_zone: str | None = None  # by whose clocks a column of the zone "session" takes its times
     element: "Column | None" = None
 
     @property

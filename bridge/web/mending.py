@@ -53,7 +53,8 @@ def offers_for(visitor: Visitor, record: Record) -> dict[str, Offer]:
             "idempotency_key": record.row.idempotency_key,
             "max_rejects": record.row.limits["max_rejects"] or None,
         }
-        advice = f"run `{run_command(record.file_name, options)}`"
+        with_feed = mending.command_of_feed(ledger, record.id, record.origin.get("file", record.file_name))
+        advice = f"run `{with_feed or run_command(record.file_name, options)}`"
         offers[CORRECTION] = Offer(CORRECTION, options, advice, _can_run(visitor, record, options))
     return offers
 

@@ -29,6 +29,7 @@ from bridge.ledger.attempts import Claim
 from bridge.ledger.ledger import Ledger, UnknownImport
 from bridge.ledger.record import POSTPONED, ROWS_LEFT, ImportRecord, label
 from bridge.worker import forks
+from bridge.worker.outages import is_outage
 from bridge.worker.work import TooManyRejects, Work
 
 log = logging.getLogger("bridge")
@@ -189,7 +190,8 @@ class Runner:
                     cause = f"{label(claim.number)} aborted the import: {text.splitlines()[0]}"
                     completion.stop(connection, record, "failed", cause)
                 final = isinstance(error, PermanentError | AbortImport | CheckFailed)
-                attempts.fail(connection, record, claim, text, len(rejects), final=final)
+                is_away = not (final or rejects) and is_outage(error)
+                attempts.fail(connection, record, claim, text, len(rejects), final=final, is_outage=is_away)
             return self._issue_after(connection, record)
         return []
 

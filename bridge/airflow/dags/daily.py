@@ -93,7 +93,9 @@ def daily_import_dag(
     with DAG(dag_id, params=params, **(defaults | dag_options)) as dag:
         wait = _DailySensor(
             task_id="wait_for_file",
-            source=f"{source.rstrip('/')}/{marker}" if marker else source,
+            source=source,
+            marker=marker,
+            glob=glob,
             conn_id=conn_id,
             timeout=timeout,
             poke_interval=poke_interval,
@@ -217,6 +219,11 @@ class _ForTheDay(BaseOperator):
 
 class _DailySensor(_ForTheDay, SourceSensor):
     custom_operator_name = "SourceSensor"
+
+    def _choose(self, name: str) -> None:
+        if self.marker:  # that one file of the day's folder
+            self.source, self.marker, self.glob = f"{self.source.rstrip('/')}/", None, None
+        super()._choose(name)
 
 
 class _DailyImport(_ForTheDay, ImportOperator):

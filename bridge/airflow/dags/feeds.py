@@ -10,7 +10,7 @@ from airflow.sdk import DAG
 
 from bridge.airflow.operators.feeds import AlertOperator, PollOperator
 from bridge.feeds.config import Config
-from bridge.feeds.locating import DEFAULT_CONFIG
+from bridge.feeds.locating import config_beside
 
 
 def feed_dags(
@@ -25,9 +25,7 @@ def feed_dags(
     `poke_interval` is how often a waiting run lists the folder.
     """
     dag_file = Path(sys._getframe(1).f_code.co_filename)
-    beside = dag_file.parent / (config or DEFAULT_CONFIG)
-    is_beside = config is not None or (beside.exists() and not os.environ.get("BRIDGE_CONFIG"))
-    settings = Config(beside if is_beside else None)
+    settings = Config(config_beside(dag_file, config))
     if isinstance(poke_interval, timedelta):
         poke_interval = poke_interval.total_seconds()
     is_continuous = dag_options.setdefault("schedule", "@continuous") == "@continuous"

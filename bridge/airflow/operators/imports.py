@@ -1,11 +1,11 @@
 """An operator that imports a source. Airflow parses it for every task, so the core is imported late."""
 
-import copy
 import dataclasses
 import os
 import time
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import Context
@@ -18,6 +18,8 @@ from bridge.client.groups import OPTION_GROUPS
 from bridge.core.errors import UsageError
 from bridge.core.options import refuse_unknown
 from bridge.core.settings import Settings
+from bridge.feeds import corrections
+from bridge.feeds.locating import config_beside, require_config
 from bridge.sources.parts.listing import Files
 
 if TYPE_CHECKING:
@@ -45,7 +47,8 @@ class ImportOperator(WithSecretSource):
     """Stages `source`, fans it out and waits, deferred. Returns the import's report.
 
     The arguments are those of `schedule_tasks`. Since Airflow has such arguments too, its `params` are
-    `handler_params` here, and its `retries` and `queue` go in `options`, as any other may.
+    `handler_params` here, and its `retries` and `queue` go in `options`, as any other may. `backend` is
+    "airflow" unless it or the feed names another. `config` is relative to the DAG's file.
     """
 
     template_fields: Sequence[str] = (
@@ -65,10 +68,12 @@ class ImportOperator(WithSecretSource):
         source: Any,
         table: str | None = None,
         handler: Callable[..., Any] | str | None = None,
+        feed: str | None = None,
+        config: str | None = None,
         conn_id: str | None = None,
-        backend: str = "airflow",
+        backend: str | None = None,
         chunk_size: int | None = None,
-        chunks_per_run: int = 1,
+        chunks_per_run: int | None = None,
         handler_params: Mapping[str, Any] | None = None,
         idempotency_key: str | None = None,
         if_changed: str | None = None,
@@ -92,13 +97,10 @@ class ImportOperator(WithSecretSource):
         self.idempotency_key = idempotency_key
         self.if_changed = if_changed
         self.options = _checked({**(options or {}), **named})
-        if if_changed not in (None, "refuse", "load", "replace"):
-            raise UsageError(f"if_changed must be 'refuse', 'load' or 'replace', not {if_changed!r}")
-        mode = self.options.get("mode")
-        if if_changed == "replace" and not (mode in modes.NAMES and modes.named(mode).effect.clears):
-            raise UsageError(
-                "if_changed='replace' needs mode='replace' or mode='mirror', with where for a slice"
-            )
+        self.feed = feed
+        self.config = config
+        if feed is None:  # or else the mode may be the feed's
+            _check_if_changed(if_changed, self.options.get("mode"))
         for name in _TEMPLATED_OPTIONS:
             setattr(self, name, self.options.pop(name, None))
         self.wait = wait
@@ -108,7 +110,7 @@ class ImportOperator(WithSecretSource):
 
         deadline = time.time() + (self.execution_timeout or _NO_TIMEOUT).total_seconds()
         with failing_the_task():
-            report = self._start(self._request(context)).status()
+            report = self._start(context).status()
         context["ti"].xcom_push("import_id", report.id)
         if report.state == "running":
             self.log.info(
@@ -126,45 +128,77 @@ class ImportOperator(WithSecretSource):
 
     def _follow(self, context: Context, wait: "Wait") -> dict[str, Any]:
         from bridge.airflow.following import follow
+        from bridge.airflow.settings import load_settings
+        from bridge.ledger.ledger import Ledger
 
         report = follow(self, context, wait)
         if self.if_changed == "replace" and not report["rows_done"]:
             with failing_the_task():
-                _require_replacing(wait.import_id)
+                reason = corrections.why_nothing_was_replaced(Ledger(load_settings()), wait.import_id)
+                if reason is not None:
+                    raise UsageError(reason)
         return report
 
-    def _request(self, context: Context) -> "Request":
+    def _start(self, context: Context) -> "Import":
         from bridge.airflow.settings import load_settings
+
+        settings = vars(load_settings())
+        if self.feed is not None:
+            return self._start_with_feed(context, settings["database_url"])
+        source, given = self._source_and_options(self.conn_id)
+        return self._submit(source, self._request(context, settings | {"backend": "airflow"} | given, {}))
+
+    def _start_with_feed(self, context: Context, ledger_url: str) -> "Import":
+        from bridge.airflow.triggers.feeds import polling_in_airflow
+        from bridge.feeds.single import FeedSource
+
+        path = require_config(config_beside(Path(self.dag.fileloc), self.config))
+        feed = polling_in_airflow(str(path)).config.feed(str(self.feed))
+        source, given = self._source_and_options(self.conn_id or feed.options.conn_id)
+        of_feed = FeedSource(source, feed, given)
+        if of_feed.options["database_url"] != ledger_url:
+            raise UsageError(
+                f"the feed {feed.name!r} has a database_url of its own, and this task can follow an import "
+                "only in Airflow's ledger; give both the same URL, or use `feed_dags()`"
+            )
+        started = self._submit(of_feed.source, self._request(context, of_feed.options, of_feed.origin))
+        of_feed.record(started)
+        return started
+
+    def _source_and_options(self, conn_id: str | None) -> tuple[Any, dict[str, Any]]:
+        """Only the options that were given."""
+        named = ("table", "handler", "backend", "chunk_size", "chunks_per_run", "idempotency_key")
+        options = {name: getattr(self, name) for name in (*named, *_TEMPLATED_OPTIONS)}
+        options |= {"params": self.handler_params, **self.options}
+        source = self.source
+        if self._source_is_file:
+            source, access = self._address(conn_id)
+            options["storage_options"] = {**access, **(options.get("storage_options") or {})} or None
+        return source, {name: value for name, value in options.items() if value is not None}
+
+    def _request(self, context: Context, options: dict[str, Any], feed_origin: dict[str, Any]) -> "Request":
         from bridge.client.request import make_request
 
-        request = make_request(
-            self.chunk_size,
-            table=self.table,
-            handler=self.handler,
-            backend=self.backend,
-            params=self.handler_params,
-            idempotency_key=self.idempotency_key,
-            **{**vars(load_settings()), "chunks_per_run": self.chunks_per_run, **self.options},
-            **{name: getattr(self, name) for name in _TEMPLATED_OPTIONS},
-        )
+        task = context["ti"]
+        origin: dict[str, Any] = {"dag_id": task.dag_id, "run_id": task.run_id, "task_id": task.task_id}
+        if task.map_index is not None and task.map_index >= 0:
+            origin["map_index"] = task.map_index
+        if_changed = self.if_changed
+        # Rows have no identity but their key, and a retry must not load them again.
+        if options.get("idempotency_key") is None and not self._source_is_file:
+            # Nor must a cleared upstream task, whose rows may come in another order or hold the time.
+            options = options | {"idempotency_key": "/".join(map(str, origin.values()))}
+            if_changed = if_changed or "refuse"
+        request = dataclasses.replace(make_request(**options), origin=feed_origin | origin)
         for name in request.functions:
             if name.startswith(_DAG_FILE_MODULE) and not request.backend.needs_caller:
                 raise UsageError(
                     f"workers could not import {name.partition(':')[2]}, which is in the DAG's file: "
                     "move it to a module"
                 )
-        task = context["ti"]
-        origin: dict[str, Any] = {"dag_id": task.dag_id, "run_id": task.run_id, "task_id": task.task_id}
-        if task.map_index is not None and task.map_index >= 0:
-            origin["map_index"] = task.map_index
-        if_changed = "load" if self.if_changed == "replace" else self.if_changed  # the mode does the rest
-        # Rows have no identity but their key, and a retry must not load them again.
-        key = request.options.idempotency_key
-        if key is None and not self._source_is_file:
-            # Nor must a cleared upstream task, whose rows may come in another order or hold the time.
-            key, if_changed = "/".join(map(str, origin.values())), if_changed or "refuse"
-        options = dataclasses.replace(request.options, idempotency_key=key)
-        return dataclasses.replace(request, options=options, origin=origin, if_changed=if_changed)
+        if self.feed is not None:
+            _check_if_changed(if_changed, request.planner.mode)
+        return corrections.as_new_version(request, if_changed, _last_version(request))
 
     def _paths(self) -> Sequence[Any]:
         return [*self.source, self.glob] if self._files else [self.source]
@@ -173,20 +207,14 @@ class ImportOperator(WithSecretSource):
     def _source_is_file(self) -> bool:
         return bool(self._files) or isinstance(self.source, str | os.PathLike)
 
-    def _start(self, request: "Request") -> "Import":
+    def _submit(self, source: Any, request: "Request") -> "Import":
         from bridge.client.submitting import submit
         from bridge.sources.locations import NotThere
 
-        source = self.source
-        if self._source_is_file:
-            source, access = self._address()
-            storage_options = {**access, **(request.options.storage_options or {})}
-            options = dataclasses.replace(request.options, storage_options=storage_options)
-            request = dataclasses.replace(request, options=options)
         self.log.info("reading and staging the source")
         try:
             # It is read again when the task is cleared, since it may have been mended.
-            return _find_own_success(source, request) or submit(source, request)
+            return submit(source, request)
         except NotThere as error:
             earlier = _begun_by(request)
             if earlier is None:
@@ -194,12 +222,12 @@ class ImportOperator(WithSecretSource):
             self.log.info("%s; going on with import %s, which this task staged", error, earlier.id)
             return earlier.resume(backend=request.backend.name, **vars(request.limits))
 
-    def _address(self) -> tuple[str | Files, dict[str, Any]]:
+    def _address(self, conn_id: str | None) -> tuple[str | Files, dict[str, Any]]:
         from bridge.airflow.addresses import address_of
 
         if self._files is None:
-            return address_of(os.fspath(self.source), self.conn_id)
-        found = [address_of(path, self.conn_id) for path in self.source or [self.glob]]
+            return address_of(os.fspath(self.source), conn_id)
+        found = [address_of(path, conn_id) for path in self.source or [self.glob]]
         urls = tuple(address.url for address in found)
         paths, glob = (urls, self.glob) if self.source else ((), urls[0])
         return dataclasses.replace(self._files, paths=paths, glob=glob), found[0].storage_options
@@ -220,38 +248,25 @@ def _begun_by(request: "Request") -> "Import | None":
     return Import(ledger, found[-1]) if found else None
 
 
-def _find_own_success(source: object, request: "Request") -> "Import | None":
-    """This task's replace of the same source. Done again, it would delete its mended rejects."""
-    from bridge.client.import_handle import Import
-    from bridge.feeds.importing import import_with_same_rows
+def _last_version(request: "Request") -> str | None:
+    """This task's replace, if it had rejects. Done again, it would delete those that were mended."""
     from bridge.ledger import history, listings
     from bridge.ledger.ledger import Ledger
 
-    if not (history.effect_of(request.planner.mode).clears and isinstance(source, str | Files)):
+    if not history.effect_of(request.planner.mode).clears:
         return None
-    ledger = Ledger(request.settings)
-    for row in listings.successes(ledger, listings.begun_by(request.origin), 1):
-        if row.removed_by or not row.rows_rejected:
-            continue
-        asking = dataclasses.replace(request, planner=copy.copy(request.planner))  # one serves one source
-        if import_with_same_rows(source, asking) == row.id:
-            return Import(ledger, row.id, already_loaded=True)
+    for row in listings.successes(Ledger(request.settings), listings.begun_by(request.origin), 1):
+        if row.rows_rejected and not row.removed_by:
+            return str(row.id)
     return None
 
 
-def _require_replacing(import_id: str) -> None:
-    """A correction with no good row leaves the earlier rows in place, which is no success."""
-    from bridge.airflow.settings import load_settings
-    from bridge.ledger import history
-    from bridge.ledger.ledger import Ledger
-
-    with Ledger(load_settings()).database.transaction(reading=True) as connection:
-        entry, key = history.entry_of(connection, import_id), history.destination_key(connection, import_id)
-        if entry and key and not entry.landed and history.with_rows(connection, key, entry.slice):
-            raise UsageError(
-                "the file has no good row, so nothing was replaced and the earlier rows stay; "
-                "to delete them on purpose, run an empty file with allow_empty"
-            )
+def _check_if_changed(if_changed: str | None, mode: str | None) -> None:
+    if if_changed is None:
+        return
+    corrections.check_if_changed(if_changed)
+    if if_changed == "replace" and not (mode in modes.NAMES and modes.named(mode).effect.clears):
+        raise UsageError("if_changed='replace' needs mode='replace' or mode='mirror', with where for a slice")
 
 
 def _checked(options: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,15 +1,12 @@
 """Waits for a file."""
 
-import difflib
-import time
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from bridge.airflow.addresses import Address, address_of
 from bridge.airflow.triggers.polling import PollingTrigger
-from bridge.core.errors import BridgeError
-from bridge.sources.locations import NotThere, locate
-from bridge.sources.parts.listing import Files, list_files
+
+if TYPE_CHECKING:
+    from bridge.feeds.awaiting import Awaited, Sighting
 
 
 class SourceTrigger(PollingTrigger):
@@ -21,47 +18,25 @@ class SourceTrigger(PollingTrigger):
         settle_seconds: float,
         every: float,
         until: float,
+        marker: str | None = None,
+        glob: str | None = None,
         kept: Any = None,
     ) -> None:
-        super().__init__(
-            source=source, conn_id=conn_id, settle_seconds=settle_seconds, every=every, until=until, kept=kept
-        )
-        self._source = source
-        self._conn_id = conn_id
+        self._place = {"source": source, "conn_id": conn_id, "marker": marker, "glob": glob}
+        super().__init__(**self._place, settle_seconds=settle_seconds, every=every, until=until, kept=kept)
         self._settle_seconds = settle_seconds
 
     def look(self) -> str | None:
-        reason = why_not_ready(self._address, self._settle_seconds)
+        awaited, seen = self._watch
+        reason = awaited.why_not_ready(self._settle_seconds, seen)
         return reason and f"waiting for {reason}"
 
     @cached_property
-    def _address(self) -> Address:
-        return address_of(self._source, self._conn_id)
+    def _watch(self) -> tuple["Awaited", "Sighting"]:
+        # Imported in the trigger's thread: it would hold up every other trigger.
+        from bridge.airflow.addresses import address_of
+        from bridge.feeds.awaiting import Awaited, Sighting
 
-
-def why_not_ready(address: Address, settle_seconds: float) -> str | None:
-    """Raises for what waiting cannot mend."""
-    try:
-        location = locate(*address)
-        location.probe()
-    except NotThere as error:
-        return str(error)
-    if abs(time.time() - location.modified_at) < settle_seconds:
-        return f"{location.name}: it may still be being written"
-    return None
-
-
-def near_names(address: Address) -> list[str]:
-    """Of the files in its folder, in case its own name was mistyped. A web server lists no folders."""
-    folder, slash, name = address.url.rpartition("/")
-    if folder.lower().startswith(("http:", "https:")) or "?" in address.url:
-        return []
-    try:
-        listing = list_files(Files((folder + slash or ".",), "*"), address.storage_options)
-    except BridgeError:
-        return []
-    names = [path.rpartition("/")[2] for path in listing.sizes]
-    if name in names:
-        return []
-    by_folded = {each.casefold(): each for each in names}
-    return [by_folded[each] for each in difflib.get_close_matches(name.casefold(), by_folded, n=5)]
+        place = self._place
+        address = address_of(str(place["source"]), place["conn_id"])
+        return Awaited(*address, place["marker"], place["glob"]), Sighting()

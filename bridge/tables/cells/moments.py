@@ -189,8 +189,13 @@ class Times(Converter):
         if scale is not None and len(fraction) > scale:
             self.lose("would lose part of its second", "cuts it", self.widening)
             fraction = fraction[:scale].rstrip("0")
-        if clock.offset is not None:
-            if zone == "session" or (zone == "none" and clock.offset):
+        if clock.offset is not None and self.column.session_zone:
+            moment = zones.on_clocks_of(self.column.session_zone, moment, clock.offset)
+        elif clock.offset is not None:
+            if zone == "session":
+                way_out = "add ?init_command=SET time_zone='%2B00:00' to the database's URL"
+                self.lose("would lose its UTC offset", "stores the time in UTC", way_out)
+            elif zone == "none" and clock.offset:
                 self.lose("would lose its UTC offset", "stores the time in UTC", "give the column a zone")
             if zone == "kept" and not clock.offset.seconds % 60:
                 suffix = dt.time(tzinfo=dt.timezone(clock.offset)).isoformat()[8:]

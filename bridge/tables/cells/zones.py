@@ -32,6 +32,17 @@ def offset_in(zone: str, moment: dt.datetime, abbreviation: str = "") -> dt.time
     return offsets.pop()
 
 
+def on_clocks_of(zone: str, moment: dt.datetime, offset: dt.timedelta) -> dt.datetime:
+    """A time with this offset, as the zone's clocks show it."""
+    try:
+        local = moment.replace(tzinfo=dt.timezone(offset)).astimezone(zoneinfo.ZoneInfo(zone))
+    except OverflowError:
+        raise BadValue("is out of range") from None
+    if local.replace(fold=1 - local.fold).utcoffset() != local.utcoffset():
+        raise BadValue("falls in an hour that comes twice on the database's clocks")
+    return local.replace(tzinfo=None)
+
+
 def in_utc(cells: pa.Array, zone: str) -> pa.Array:
     """ISO times of the zone, moved to UTC. NULL for those at which its clocks change."""
     local = cells.cast(pa.timestamp("us"))

@@ -11,6 +11,7 @@ from bridge.core.errors import UsageError
 from bridge.database.grants import MariaDBGrants
 from bridge.tables.columns import Column, Family, Table
 from bridge.tables.plan import Widening
+from bridge.warehouses.mysql.session_zone import with_session_zone
 from bridge.warehouses.sql.catalog import Catalog, not_a_table, sizes
 from bridge.warehouses.sql.guard import Guard
 
@@ -124,10 +125,11 @@ class MySQLCatalog(Catalog):
         # MariaDB's JSON is text with a check.
         checks = set() if self._is_mysql else {check for (check,) in self.ask(_CHECKS, schema, name)}
         columns = self.ask(_COLUMNS, schema, name)
+        typed = [_column(row, is_json=f"json_valid({self.quote(row.name)})" in checks) for row in columns]
         return Table(
             schema,
             name,
-            [_column(row, is_json=f"json_valid({self.quote(row.name)})" in checks) for row in columns],
+            with_session_zone(self.connection, typed),
             primary_key=[] if None in keys.get("PRIMARY", []) else keys.get("PRIMARY", []),
             unique_keys=[key for key in keys.values() if None not in key],
             has_unique_index=bool(keys),

@@ -35,8 +35,8 @@ class Feed:
         path.parent.mkdir(parents=True, exist_ok=True)
         lines = (",".join(str(n) if h == "id" else f"{n}@{domain}" for h in header.split(",")) for n in ids)
         path.write_text("\n".join([header, *lines]))
+        os.utime(path, (0, 0))  # a fresh file is left to settle
         (path.parent / "READY").touch()
-        os.utime(path.parent / "READY", (0, 0))  # a fresh file is left to settle
         return [(n, f"{n}@{domain}", day, name, line) for line, n in enumerate(ids, 2)]
 
     def run(self, day, **conf):

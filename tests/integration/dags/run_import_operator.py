@@ -5,10 +5,10 @@ import json
 from pathlib import Path
 from types import SimpleNamespace
 
-from airflow.sdk import Asset
+from airflow.sdk import DAG, Asset
 from airflow.sdk.exceptions import AirflowException
 
-from bridge import UsageError, files, get_import
+from bridge import UsageError, files, get_import, poll
 from bridge.airflow.dags import daily_import_dag
 from bridge.airflow.operators import ImportOperator
 
@@ -16,9 +16,11 @@ ASSET = Asset("loaded")
 
 
 def attempt(table, source, **arguments):
-    task = ImportOperator(
-        task_id=table, table=table, source=source, backend="local", wait=False, outlets=[ASSET], **arguments
-    )
+    if "feed" not in arguments:
+        arguments |= {"table": table, "backend": "local"}
+    with DAG("d") as dag:
+        task = ImportOperator(task_id=table, source=source, wait=False, outlets=[ASSET], **arguments)
+    dag.fileloc = str(Path("dags/d.py").absolute())
     ti = SimpleNamespace(dag_id="d", run_id="r", task_id=table, map_index=-1, xcom_push=lambda *_: None)
     events = collections.defaultdict(lambda: SimpleNamespace(extra={}))
     try:
@@ -48,6 +50,10 @@ if __name__ == "__main__":
     Path("parts").mkdir()
     for n in (1, 2):
         Path(f"parts/{n}.csv").write_text(f"n\n{n}\n")
+    Path("dags/fanout.yaml").write_text(
+        'defaults: {source: ../parts, files: "{part}.csv", table: fed, backend: local, settle: 0}\n'
+        'feeds: {parts: {constants: {part: "{part}"}}, elsewhere: {database_url: "sqlite:///other.db"}}'
+    )
     shaping = {"transform": "tests.transforms:odd_doubled", "rename": {"n": "m"}, "types": {"m": "bigint"}}
     folders = daily_import_dag("folders", source="{{ ds }}", marker="DONE", table="t", tags=["x"], **shaping)
     results = {
@@ -64,7 +70,10 @@ if __name__ == "__main__":
             mistake(handler="tests.handlers:echo", day_column="day"),
         ],
         "daily_options": folders.get_task("load").options,
-        "daily_wait": folders.get_task("wait_for_file").source,
+        "daily_wait": [getattr(folders.get_task("wait_for_file"), name) for name in ("source", "marker")],
+        "of_feed": attempt("of_feed", "parts/1.csv", feed="parts"),
+        "polled": [(result.file, result.import_id) for result in poll("parts", config="dags/fanout.yaml")],
+        "other_ledger": attempt("other_ledger", "parts/1.csv", feed="elsewhere"),
         "first": attempt("rows", rows),
         "same": attempt("rows", rows),
         "reordered": attempt("rows", rows[::-1]),

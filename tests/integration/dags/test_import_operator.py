@@ -46,7 +46,15 @@ def test_an_imports_options_are_arguments_of_the_operator_and_of_the_daily_dag(r
 
 
 def test_the_daily_dag_waits_for_a_folders_marker(results):
-    assert results["daily_wait"] == "{{ ds }}/DONE"
+    assert results["daily_wait"] == ["{{ ds }}", "DONE"]
+
+
+def test_the_operator_takes_a_feeds_settings_and_its_poll_knows_the_file(results):
+    report = results["of_feed"]["report"]
+    assert (results["of_feed"]["counts"], report["backend"]) == ([1, 1, 0], "local")
+    assert [file for file, _ in results["polled"]] == ["1.csv", "2.csv"]
+    assert results["polled"][0][1] == report["id"]
+    assert "has a database_url of its own" in results["other_ledger"]["failure"]
 
 
 def test_a_changed_slice_is_replaced_when_asked(results):

@@ -5,6 +5,7 @@ import os
 import shlex
 from pathlib import Path
 
+import bridge
 from tests.feeds import deliver, poll, write_settings
 from tests.forked import run_fanout
 
@@ -44,6 +45,39 @@ def test_preview_prints_a_feed_that_loads_and_takes_a_feeds_settings():
     deliver("other.csv", "id;v\n2;b\n")
     assert "give constants yourself" in fanout("run other.csv --feed orders", expect=2)
     assert fanout("run other.csv --feed orders --set day=2026-01-06 --json")["rows_done"] == 1
+
+
+def test_the_advice_loads_a_broken_folder_and_then_its_rejects_with_the_feeds_settings(shop):
+    shop.sql("CREATE TABLE t (n integer, v text)")
+    keys = {"source": "in", "files": "{day}/*", "marker": "READY", "delimiter": "|", "table": "t"}
+    write_settings(path="feeds.yaml", f=keys | {"mode": "replace", "if_changed": "replace", "format": "csv"})
+    deliver("in/1/a.csv", "n|v\n1|a\n")
+    deliver("in/1/b.csv", "n|v\nx|b\n")
+    deliver("in/1/READY", "two files")
+    by_hand = fanout("poll --config feeds.yaml", expect=1).split("`")[-4].removeprefix("fanout")
+    import_id = fanout(f"{by_hand} --max-rejects 1 --json")["id"]
+    mending = fanout(f"rejects {import_id} --output rejects.csv").split("`")[1]
+    assert mending == f"fanout run rejects.csv --feed f --config {Path.cwd()}/feeds.yaml"
+    mended = Path("rejects.csv").read_text().replace('"x"', '"2"')
+    bridge.schedule_tasks(deliver("rejects.csv", mended), feed="f", config="feeds.yaml").wait()
+    assert (poll(config="feeds.yaml"), shop.numbers("t")) == ({"1/READY": "loaded"}, [1, 2])
+
+    deliver("in/2/rejects.csv", mended.replace(",", "|"))
+    deliver("in/2/READY")
+    [refused] = bridge.poll(config="feeds.yaml")
+    assert ("is a file of rejects" in refused.reason, shop.numbers("t")) == (True, [1, 2])
+
+
+def test_a_file_that_is_sent_again_leaves_its_mended_rejects_in_place(shop):
+    shop.sql("CREATE TABLE t (n integer)")
+    keys = {"source": "in", "files": "{day}.csv", "table": "t", "mode": "replace", "max_rejects": 1}
+    write_settings(f=keys | {"if_changed": "replace"})
+    deliver("in/1.csv", "n\n1\nx\n")
+    [loaded] = bridge.poll()
+    deliver("rejects.csv", f"reject_line,reject_reason,n\n3,[import {loaded.import_id}],2\n")
+    bridge.schedule_tasks("rejects.csv", feed="f").wait()
+    deliver("in/1.csv", "n\n1\nx\n")
+    assert (poll(), shop.numbers("t")) == ({"1.csv": "already_loaded"}, [1, 2])
 
 
 def test_a_prune_takes_the_cell_out_of_a_broken_files_reason(shop):

@@ -59,6 +59,33 @@ def test_a_correction_is_refused_until_if_changed_allows_it_and_a_repeat_is_no_c
     assert (poll(), rows(shop)) == ({"1.csv": "loaded"}, ["b"])
 
 
+def test_a_correction_is_known_although_the_settings_have_changed(shop):
+    write_settings(f=DAYS | {"constants": {"shop": "north"}})
+    deliver("in/1.csv", "id,v\n1,a\n2,b\n")
+    assert poll() == {"1.csv": "loaded"}
+    write_settings(f=DAYS | {"constants": {"shop": "south"}})
+    deliver("in/1.csv", "id,v\n3,c\n")
+    [refused] = bridge.poll()
+    assert "set if_changed to 'load' to load it on top of those 2 rows" in refused.reason
+    write_settings(f=DAYS | {"constants": {"shop": "south"}, "if_changed": "load"})
+    assert (poll(), rows(shop)) == ({"1.csv": "loaded"}, ["a", "b", "c"])
+    deliver("in/1.csv", "id,v\n3,c\n4,d\n")
+    assert (poll(), rows(shop)) == ({"1.csv": "loaded"}, ["a", "b", "c", "d"])
+    deliver("in/2.csv", "id,v\n4,d\n5,e\n")  # if_changed is not about a new name
+    assert poll() == {"2.csv": "broken!"}
+
+
+def test_an_empty_correction_alerts_once_and_holds_up_nothing(shop):
+    write_settings(f=DAYS | {"mode": "replace", "if_changed": "replace"})
+    deliver("in/1.csv", "id,v\n1,a\n")
+    poll()
+    deliver("in/1.csv", "id,v\n")
+    [empty] = bridge.poll()
+    assert (empty.failed, "allow_empty" in empty.reason, poll(), rows(shop)) == (True, True, {}, ["a"])
+    deliver("in/2.csv", "id,v\n2,b\n")
+    assert (poll(), rows(shop)) == ({"2.csv": "loaded"}, ["b"])
+
+
 def test_a_sender_who_clears_out_a_loaded_folder_corrects_nothing(shop):
     write_settings(f=SLICES | {"files": "{day}/*.csv", "marker": "OK", "if_changed": "replace"})
     first = deliver("in/1/a.csv", "id,v\n1,a\n")

@@ -1,13 +1,16 @@
 """Files on a real SFTP server."""
 
 import json
+import os
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
 
 import bridge
 from bridge import UsageError
+from bridge.feeds.awaiting import Awaited, Sighting
 from bridge.sources.locations import open_filesystem
 from bridge.sources.opening import open_source
 from bridge.sources.options import ReadOptions
@@ -138,6 +141,26 @@ def test_a_host_of_ssh_config_with_many_files_and_a_large_one(sftp_server, tmp_p
         deliver(f"in/{number}.csv", f"n\n{number}\n")
     deliver("in/large.csv", "n\n" + ("x" * 999 + "\n") * 6000)
     assert count_rows(bridge.files(f"sftp://vendor{tmp_path}/in"), {"allow_agent": False}) == 6030
+
+
+def test_a_sensor_leaves_a_fresh_upload_to_settle_as_a_poll_does(sftp_server, tmp_path):
+    access, seen = sftp_server.storage_options(), Sighting()
+    file = Awaited(sftp_server.url(tmp_path / "in/a.csv"), access)
+    folder = Awaited(sftp_server.url(tmp_path / "in"), access, "READY", "*.csv")
+    assert file.why_not_ready(600, seen).endswith("a.csv: no such file")
+    upload = deliver("in/a.csv", "n\n1\n")
+    deliver("in/upload.log").touch()
+    assert folder.why_not_ready(600, seen).endswith("READY: no such file")
+    deliver("in/READY").touch()
+    assert [awaited.why_not_ready(600, seen) for awaited in (file, folder)] == [None, None]
+    upload.touch()
+    for awaited in (file, folder):
+        assert "may still be being written" in awaited.why_not_ready(600, seen)
+
+    os.utime(upload, (time.time() + 3600,) * 2)  # by a server whose clock is fast
+    assert "may still be being written" in file.why_not_ready(600, seen)
+    seen.at -= 600
+    assert file.why_not_ready(600, seen) is None
 
 
 def test_a_file_that_grows_while_it_is_read_is_refused(sftp_server):

@@ -8,7 +8,7 @@ import pytest
 from bridge.feeds.deliveries import find_deliveries, order_of
 from bridge.feeds.due import Schedule
 from bridge.feeds.feed import Feed
-from bridge.feeds.folder import Entry
+from bridge.sources.versions import Entry
 
 
 def deliveries(paths, **keys):

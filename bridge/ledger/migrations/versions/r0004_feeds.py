@@ -42,7 +42,7 @@ def upgrade() -> None:
         sa.Column("checked_with", _TEXT),
         sa.Column("import_id", sa.String(32)),
         sa.Column("origin", _TEXT),
-        sa.Column("has_landed", sa.Boolean, nullable=False),
+        sa.Column("landed_by", sa.String(32)),
         sa.Column("to_announce", _TEXT),
         sa.Column("seen_at", sa.Double, nullable=False),
         sa.Column("updated_at", sa.Double, nullable=False),
@@ -50,3 +50,5 @@ def upgrade() -> None:
     )
     if not sa.inspect(op.get_bind()).has_index("bridge_feed_files", "bridge_feed_files_state"):
         op.create_index("bridge_feed_files_state", "bridge_feed_files", ["feed", "state"])
+    if "met_outage" not in {each["name"] for each in sa.inspect(op.get_bind()).get_columns("bridge_chunks")}:
+        op.add_column("bridge_chunks", sa.Column("met_outage", sa.Boolean))

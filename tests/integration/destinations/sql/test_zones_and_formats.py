@@ -1,8 +1,10 @@
 import datetime as dt
 
 import pytest
+import sqlalchemy as sa
 
 from bridge.core.errors import SourceError, UsageError
+from bridge.database.engine import Database
 from bridge.destinations.options import TableOptions
 
 LOS_ANGELES = "America/Los_Angeles"
@@ -30,6 +32,21 @@ def test_a_timezone_places_abbreviations_and_times_with_no_zone(db):
     source = "id,at\n" + "".join(f"{n},{cell}\n" for n, cell in enumerate(IN_UTC))
     assert db.load(source, timezone=LOS_ANGELES) == {}
     assert [in_utc(at) for _, at in db.rows()] == list(map(in_utc, IN_UTC.values()))
+
+
+@pytest.mark.parametrize("session_zone", ["SYSTEM", "+05:30"])
+def test_a_timestamp_column_of_mariadb_gets_the_right_instant(local, mariadb_url, session_zone):
+    url = sa.make_url(mariadb_url).update_query_dict({"init_command": f"SET time_zone = '{session_zone}'"})
+    database = Database(url.render_as_string(hide_password=False))
+    with database.transaction() as connection:
+        connection.exec_driver_sql("CREATE TABLE t (id integer, at timestamp(6) NULL)")
+    expected = {cell: at for cell, at in IN_UTC.items() if not cell.startswith("2050")}
+    rows = [{"id": str(n), "at": cell} for n, cell in enumerate(expected)]
+    target = url.render_as_string(hide_password=False)
+    local.schedule(rows, table="t", timezone=LOS_ANGELES, database_url=target).wait()
+    with database.transaction() as connection:
+        found = connection.exec_driver_sql("SELECT UNIX_TIMESTAMP(at) FROM t ORDER BY id").scalars().all()
+    assert found == [in_utc(at).timestamp() for at in expected.values()]
 
 
 @pytest.mark.parametrize(
