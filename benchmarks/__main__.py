@@ -47,6 +47,7 @@ PARTS = {
     "ledger": old_ledger.old_ledger,
     "sharpness": repeats.sharpness,
     "repeats": repeats.repeats,
+    "lookup": repeats.lookup,
     "workbook": workbook.workbook,
     "rejects": all_rejected.all_rejected,
     "parts": feeds.parts,

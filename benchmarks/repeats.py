@@ -3,6 +3,7 @@
 import contextlib
 import datetime as dt
 import functools
+import itertools
 import random
 import time
 from collections.abc import Iterator
@@ -28,11 +29,14 @@ _SIZE_OF = {
     " WHERE relname LIKE 'bridge_sketch%'",
     "SQLite": "SELECT sum(pgsize) FROM dbstat WHERE name LIKE 'bridge_sketch%'",
 }
-_FILL_INDEX = """
-    INSERT INTO bridge_sketch_keys
-    WITH RECURSIVE numbers(n) AS (SELECT 0 UNION ALL SELECT n + 1 FROM numbers WHERE n < {count} - 1)
-    SELECT (n - {count} / 2) * {step}, -1 FROM numbers
-"""
+_NUMBERS = "WITH RECURSIVE numbers(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM numbers WHERE n < {count})"
+_NEW_ID = "'copy ' || n"
+# For each table, the cells in which a copy of an import differs from it.
+_COPIED = {
+    "bridge_imports": {"id": _NEW_ID},
+    "bridge_history": {"import_id": _NEW_ID, "fingerprint": _NEW_ID, "content": _NEW_ID},
+    "bridge_sketches": {"import_id": _NEW_ID},
+}
 
 
 def sharpness(bench: Bench) -> Iterator[Figure]:
@@ -79,14 +83,39 @@ def repeats(bench: Bench) -> Iterator[Figure]:
             size = connection.execute(sa.text(_SIZE_OF[name])).scalar_one()
         yield Figure(f"{name}, an import's sketch and its index", f"{size / days / 1000:.1f} kB")
 
-        preview = functools.partial(_preview, _tills_log(bench, days), url)
-        (before,) = bench.medians({"before": preview}, repeats=21)
-        imports = bench.scaled(100_000)
-        keys = imports * Sizes().indexed
-        with database.transaction() as connection:
-            connection.exec_driver_sql(_FILL_INDEX.format(count=keys, step=2**64 // keys - 1))
-        (after,) = bench.medians({"after": preview}, repeats=21)
-        yield at_most(f"{name}, a preview with the keys of {imports:,} more imports", after, before, 1.2)
+
+def lookup(bench: Bench) -> Iterator[Figure]:
+    """The further imports are copies of the tenth, into the same table, with other digests and keys."""
+    count, path = bench.scaled(100_000), functools.partial(_tills_log, bench)
+    for name in _SIZE_OF:
+        urls = [f"sqlite:///{bench.folder}/{size}.sqlite" for size in ("few", "many")]
+        if name == "PostgreSQL":
+            urls = [bench.postgres.create_database() for _ in urls]
+        for url, day in itertools.product(urls, range(10)):
+            bridge.schedule_tasks(path(day), table="sales", database_url=url, workers=1).wait()
+        _copy_last_import(Database(urls[1]), count)
+        few, many = (functools.partial(_preview, path(10), url) for url in urls)
+        seconds = bench.medians({"many": many, "few": few}, repeats=21)
+        yield at_most(f"{name}, a preview after {count:,} more imports, beside ten", *seconds, limit=1.2)
+
+
+def _copy_last_import(database: Database, count: int) -> None:
+    with database.transaction() as connection:
+        run = connection.exec_driver_sql
+        last = run("SELECT import_id FROM bridge_history ORDER BY position DESC").scalar()
+        for table, changed in _COPIED.items():
+            names = [column["name"] for column in sa.inspect(connection).get_columns(table)]
+            names = [name for name in names if name in changed or name not in ("id", "position")]
+            cells = ", ".join(changed.get(name, name) for name in names)
+            run(
+                f"INSERT INTO {table} ({', '.join(names)}) {_NUMBERS.format(count=count)}"
+                f" SELECT {cells} FROM numbers, {table} WHERE {next(iter(changed))} = '{last}'"
+            )
+        keys = count * Sizes().indexed
+        spread = f"(n - {keys // 2}) * {2**64 // keys - 1}"
+        run(f"INSERT INTO bridge_sketch_keys {_NUMBERS.format(count=keys)} SELECT {spread}, -1 FROM numbers")
+        if database.is_postgresql:  # as autovacuum would
+            run("ANALYZE")
 
 
 def _tills_log(bench: Bench, day: int) -> str:

@@ -10,11 +10,13 @@ from bridge.ledger.sketches import in_batches
 _MOST_FOUND = 5
 
 
-def find_tables(connection: sa.Connection) -> list[str]:
-    """The key of each table that has a history."""
-    return list(
-        connection.scalars(sa.select(history.c.destination).where(history.c.mode.is_not(None)).distinct())
-    )
+def find_destinations(connection: sa.Connection) -> list[str]:
+    """The key of each that has a history. DISTINCT would read all of it, where this skips along an index."""
+    following = sa.select(sa.func.min(history.c.destination)).where(history.c.destination > sa.bindparam("last"))
+    keys = [""]
+    while key := connection.scalar(following, {"last": keys[-1]}):
+        keys.append(key)
+    return keys[1:]
 
 
 def find_landed(connection: sa.Connection, digests: Collection[str]) -> list[Row]:

@@ -189,11 +189,14 @@ def previous(connection: sa.Connection, destination: str) -> Previous | None:
 def earlier(connection: sa.Connection, destination: str) -> list[Earlier]:
     """The latest imports, newest first, back to the one that created the table."""
     query = _ENTRIES.with_only_columns(
-        imports.c.id, imports.c.decisions, history.c.landed, history.c.removed_by
+        history.c.position, imports.c.id, imports.c.decisions, history.c.landed, history.c.removed_by
     )
     query = query.where(history.c.destination == destination).order_by(history.c.position.desc())
+    rows: list[Row] = []
+    for is_open in (sa.true(), sa.false()):  # apart, as the index has each kind in order
+        rows += connection.execute(query.where(history.c.open == is_open).limit(_MOST_REMEMBERED))
     found = []
-    for row in connection.execute(query.limit(_MOST_REMEMBERED)).all():
+    for row in sorted(rows, key=lambda row: -row.position)[:_MOST_REMEMBERED]:
         landed = row.landed and row.removed_by not in (UNDONE, LOST)
         found.append(Earlier(row.id, row.decisions or {}, landed, emptied=row.removed_by == EMPTIED))
         if found[-1].decisions.get("table_created"):
