@@ -126,7 +126,9 @@ class Verification:
         """One of the same source, whose table may have been renamed, moved or restored to be this one."""
         connection, key = self._connection, self._planner.key
         digests = {
-            each for table in elsewhere.find_destinations(connection) for each in self._identity_in(table).digests
+            each
+            for table in elsewhere.find_destinations(connection)
+            for each in self._identity_in(table).digests
         }
         for row in elsewhere.find_landed(connection, digests):
             entry = self._entry(row.import_id)

@@ -12,7 +12,9 @@ _MOST_FOUND = 5
 
 def find_destinations(connection: sa.Connection) -> list[str]:
     """The key of each that has a history. DISTINCT would read all of it, where this skips along an index."""
-    following = sa.select(sa.func.min(history.c.destination)).where(history.c.destination > sa.bindparam("last"))
+    following = sa.select(sa.func.min(history.c.destination)).where(
+        history.c.destination > sa.bindparam("last")
+    )
     keys = [""]
     while key := connection.scalar(following, {"last": keys[-1]}):
         keys.append(key)

@@ -35,7 +35,9 @@ class Mirror(Upsert):
         table, pending = change.table, change.pending
         pending.prepare_for_matching()
         _require_keys(pending.counts.without_key)  # which only the database refused
-        lacking = f"{table.in_slice} AND {pending.lacks_key_of_row()}"
+        # Found once, for the delete and for the checks before and after it.
+        keys = table.listed_by_key(f"{table.in_slice} AND {pending.lacks_key_of_row()}")
+        lacking = f"{table.in_slice} AND {keys}"
         # Deleting first frees unique values, but a row may stop referring to another only once it is written.
         if not table.definition.refers_to_itself:
             change.delete_all(lacking)

@@ -67,6 +67,7 @@ class DisplacedRows:
         return self._sql.count(f"{self.name} WHERE {condition}")
 
     def delete(self, condition: str) -> int:
+        self._sql.analyze(self.name, self._table.plan.key)  # or a few rows are joined with the whole table
         return self._sql.run(f"DELETE FROM {self.name} WHERE {condition}").rowcount
 
     def matches(self, names: Sequence[str]) -> str:

@@ -14,6 +14,8 @@ from bridge.warehouses.sql import catalog_of, statements_of
 from bridge.warehouses.sql.catalog import Reference
 from bridge.warehouses.sql.statements import Statements
 
+_MOST_LISTED = 20_000
+
 
 def slice_condition(sql: Statements, where: dict[str, str]) -> str:
     """True of every row if `where` is empty."""
@@ -28,6 +30,10 @@ def slice_condition(sql: Statements, where: dict[str, str]) -> str:
 
 def all_filled(cells: Iterable[str]) -> str:
     return " AND ".join(f"{cell} IS NOT NULL" for cell in cells)
+
+
+def _is_plain(value: object) -> bool:
+    return type(value) is int or (type(value) is str and len(value) <= 100 and value.isprintable())
 
 
 class TableRows:
@@ -53,6 +59,21 @@ class TableRows:
 
     def count(self, condition: str) -> int:
         return self.sql.count(f"{self.sql.target} WHERE {condition}")
+
+    def listed_by_key(self, condition: str) -> str:
+        """A cheap condition for the rows that now meet a costly one, if they are few and have a plain key."""
+        key = [column for column in self.definition.columns if column.name in self.plan.key]
+        if len(key) > 1 or key[0].family not in ("integer", "text"):
+            return condition
+        cell = self.key_cells[0]
+        first = f"SELECT {cell} FROM {self.sql.target} WHERE {condition} LIMIT {_MOST_LISTED + 1}"
+        values = self.sql.run(first).scalars().all()
+        if len(values) > _MOST_LISTED or not all(map(_is_plain, values)):
+            return condition
+        if not values:
+            return "1 = 0"
+        literals = [str(value) if type(value) is int else self.sql.literal(value) for value in values]
+        return f"{cell} IN ({', '.join(literals)})"
 
     def lock(self, condition: str) -> None:
         """Keep others from changing these rows until the commit."""

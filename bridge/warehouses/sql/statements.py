@@ -143,6 +143,9 @@ class Statements(Sql, abc.ABC):
         Its rows will also be picked by the `others`.
         """
 
+    def analyze(self, name: str, columns: Sequence[str]) -> None:
+        """Tell the planner what a table of ours holds."""
+
     def create_displaced(self, name: str, names: Sequence[str], key: Sequence[str]) -> None:
         """An empty table with these columns of the table. An earlier attempt may have left it."""
         listed = self.quote_all(names)

@@ -261,3 +261,16 @@ def test_an_enum_orders_by_its_labels(shop):
     run("INSERT INTO t VALUES (1, 'closed'), (2, 'paid')")
     shop.load("id,v\n1,paid\n2,closed\n3,closed\n3,new\n", mode="upsert", order_by="v")
     assert shop.values() == dict.fromkeys((1, 2, 3), "closed")
+
+
+@pytest.mark.parametrize("most_listed", [1, 100])
+def test_a_mirror_deletes_any_key_that_the_source_lacks(sql_shop, monkeypatch, most_listed):
+    monkeypatch.setattr("bridge.warehouses.sql.rows._MOST_LISTED", most_listed)
+    shop = sql_shop
+    shop.site.sql("CREATE TABLE names (name varchar(20) UNIQUE)")
+    for lacking in (["o'x", "a\\", "50%s", ":b"], ["line\nend", None]):
+        with shop.site.database.transaction() as connection:
+            names = sa.table("names", sa.column("name"))
+            connection.execute(names.insert(), [{"name": name} for name in lacking])
+        shop.load("name\nkept\n", table="names", key="name", mode="mirror", force=True)
+        assert shop.site.sql("SELECT name FROM names") == [("kept",)]

@@ -8,6 +8,7 @@ import pytest
 import sqlalchemy as sa
 
 from bridge import SourceError, UsageError, get_import
+from bridge.destinations.table import SqlTable
 from tests.by_hand import ByHandSite
 from tests.sites import eventually, failure_of
 
@@ -389,3 +390,23 @@ def test_a_trigger_that_deletes_a_parent_fails_an_append(postgres):
     load(postgres, "id,v\n2,new\n").wait()
     assert "1 row of notes" in failure_of(load(postgres, "id,v\n1,new\n")).error
     assert postgres.sql("SELECT * FROM notes") == [(1,)]
+
+
+def test_a_small_import_reads_little_of_a_large_table(postgres, monkeypatch):
+    postgres.sql(f"CREATE TABLE t (id int PRIMARY KEY, v text, {LINEAGE}); CREATE INDEX ON t (v)")
+    postgres.sql("INSERT INTO t SELECT n, 'other' FROM generate_series(10, 20000) n; ANALYZE t")
+    publish, read = SqlTable.publish, []
+
+    def counting(table, attempt):
+        query = sa.text(
+            "SELECT seq_tup_read + idx_tup_fetch FROM pg_stat_xact_user_tables WHERE relname = 't'"
+        )
+        before = attempt.connect().scalar(query)
+        outcome = publish(table, attempt)
+        read.append(attempt.connect().scalar(query) - before)
+        return outcome
+
+    monkeypatch.setattr(SqlTable, "publish", counting)
+    for n, mode in enumerate(("upsert", "replace", "mirror")):
+        load(postgres, f"id\n{n}\n9\n", mode=mode, where={"v": "ours"}, lineage=True).wait()
+    assert [count < 100 for count in read] == [True] * 3
