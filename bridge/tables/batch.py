@@ -40,7 +40,9 @@ class Batch:
         return Batch(self.columns, self.data.filter(mask), self.positions.filter(mask), self.action)
 
     def without(self, positions: Collection[int]) -> "Batch":
-        return self.filter(all_but(positions, self.positions)) if positions else self
+        if not positions:
+            return self
+        return self.filter(all_but(positions, self.positions))
 
     def only(self, positions: Collection[int]) -> "Batch":
         return self.filter(pc.invert(all_but(positions, self.positions)))

@@ -62,9 +62,11 @@ class ColumnProfile:
         self._is_percent = family == PERCENT
         self._numbers = self._open or family in (*spelling.NUMERIC, PERCENT)
         self._dates = self._open or family in ("date", "timestamp")
-        self._patterns = (forms.NUMBER_PATTERNS if self._numbers else {}) | (
-            forms.DATE_PATTERNS if self._dates else {}
-        )
+        self._patterns: dict[Form, str] = {}
+        if self._numbers:
+            self._patterns |= forms.NUMBER_PATTERNS
+        if self._dates:
+            self._patterns |= forms.DATE_PATTERNS
         self._form_of = functools.lru_cache(4096)(self._read_form)
 
     @property
@@ -83,7 +85,7 @@ class ColumnProfile:
         self.filled += len(cells) - cells.null_count
         if self._is_percent:
             cells = without_percent_sign(cells)
-        if not self._open and self._says_nothing(cells):
+        if not self._open and self._is_unambiguous(cells):
             return
         if cells.null_count:
             cells, places = cells.drop_null(), places.filter(cells.is_valid())
@@ -97,22 +99,25 @@ class ColumnProfile:
         if is_float and not pc.any(pc.is_nan(column)).as_py():
             return
         cells = spelling.unwrapped(whole(column)).cast(pa.string())
-        text = joined(cells)
-        # One byte is looked for many times faster than four.
-        if is_float or (b"U" in text and b"NULL" in text) or (b"u" in text and b"null" in text):
-            found = matches(nulled(cells, self._nulls, empty=False), "nan" if is_float else _NULL_WORD)
-            if found.true_count and is_float:
-                self.nan = self._sighting(cells, places, pc.index(found, True))
-            elif found.true_count:
-                self.null_word = self._sighting(cells, places, pc.index(found, True))
+        if is_float:
+            self.nan = self._first_match(cells, places, "nan")
+        elif _contains_null_word(joined(cells)):
+            self.null_word = self._first_match(cells, places, _NULL_WORD)
+
+    def _first_match(self, cells: pa.Array, places: pa.ChunkedArray, pattern: str) -> Sighting | None:
+        found = matches(nulled(cells, self._nulls, empty=False), pattern)
+        if not found.true_count:
+            return None
+        return self._sighting(cells, places, pc.index(found, True))
 
     def _see_forms(self, cells: pa.Array, places: pa.ChunkedArray, may_have_signs: bool) -> None:
         for form in sorted(self._patterns, key=lambda form: form not in self.forms):
             if not len(cells):
                 return
-            found = (number_matches if form in forms.NUMBER_PATTERNS else matches)(
-                cells, self._patterns[form]
-            )
+            if form in forms.NUMBER_PATTERNS:
+                found = number_matches(cells, self._patterns[form])
+            else:
+                found = matches(cells, self._patterns[form])
             if count := found.true_count:
                 if form not in self.forms:
                     self.forms[form] = self._sighting(cells, places, pc.index(found, True))
@@ -121,21 +126,26 @@ class ColumnProfile:
                     return
                 others = pc.invert(found)
                 cells, places = cells.filter(others), places.filter(others)
-        if may_have_signs and (signs := currencies.signs_of(cells)).null_count < len(cells):
-            self._see_forms(self._without_signs(cells, places, signs), places, may_have_signs=False)
-        else:
-            self._see_each(cells, places)
+        if may_have_signs:
+            signs = currencies.signs_of(cells)
+            if signs.null_count < len(cells):
+                self._see_forms(self._without_signs(cells, places, signs), places, may_have_signs=False)
+                return
+        self._see_each(cells, places)
 
     def _see_each(self, cells: pa.Array, places: pa.ChunkedArray) -> None:
         texts, counts = cells.value_counts().flatten()  # in the order in which they first come
         for text, count in zip(texts.to_pylist(), counts.to_pylist(), strict=True):
-            if stripped := text.strip():
-                if (form := self._form_of(stripped)) not in self.forms:
-                    self.forms[form] = self._sighting(cells, places, pc.index(cells, text))
-                self.forms[form].count += count
-                if self._open and form.type == "text":
-                    self._patterns = {}
-                    return
+            stripped = text.strip()
+            if not stripped:
+                continue
+            form = self._form_of(stripped)
+            if form not in self.forms:
+                self.forms[form] = self._sighting(cells, places, pc.index(cells, text))
+            self.forms[form].count += count
+            if self._open and form.type == "text":
+                self._patterns = {}
+                return
 
     def _without_signs(self, cells: pa.Array, places: pa.ChunkedArray, signs: pa.Array) -> pa.Array:
         found, counts = signs.drop_null().value_counts().flatten()
@@ -145,7 +155,7 @@ class ColumnProfile:
             self.currencies[sign].count += count
         return currencies.without_sign(cells, next(iter(self.currencies)))
 
-    def _says_nothing(self, cells: pa.Array) -> bool:
+    def _is_unambiguous(self, cells: pa.Array) -> bool:
         """A quick way past whole numbers and ISO dates, which need no settling."""
         if self._dates:
             return moments.all_iso_dates(cells)
@@ -154,8 +164,12 @@ class ColumnProfile:
     def _read_form(self, text: str) -> Form:
         if "" not in self._nulls and re.fullmatch(_NULL_WORD, text):
             return forms.NULL_WORD
-        form = forms.number_form(text) if self._numbers else forms.TEXT
-        return forms.date_form(text) if form == forms.TEXT and self._dates else form
+        form = forms.TEXT
+        if self._numbers:
+            form = forms.number_form(text)
+        if self._dates and form == forms.TEXT:
+            form = forms.date_form(text)
+        return form
 
     def _sighting(self, cells: pa.Array, places: pa.ChunkedArray, index: pa.Scalar) -> Sighting:
         place = places[index.as_py()].as_py()
@@ -163,7 +177,7 @@ class ColumnProfile:
 
     def see_values(self, values: Sequence[Any], places: pa.ChunkedArray) -> None:
         if self._open:
-            self.types.update(_python_type(value) for value in values if self._is_something(value))
+            self.types.update(_python_type(value) for value in values if self._is_filled(value))
         elif str in map(type, values):
             texts = [value.encode(errors="replace") if type(value) is str else None for value in values]
             self.see_text(pa.array(texts, pa.string()), places)
@@ -177,14 +191,16 @@ class ColumnProfile:
             is_nothing = pc.is_in(texts, pa.array(["", None, *self._nulls]))
             self.see_values(texts.filter(pc.invert(is_nothing))[:1].to_pylist(), places)
         elif column.kind == "boolean":
-            self.see_values([True] * (texts.null_count < len(texts)), places)
+            if texts.null_count < len(texts):
+                self.see_values([True], places)
         elif self._open:
-            is_whole, is_fraction = matches(texts, r"-?\d{1,17}"), matches(texts, r"-?\d{1,10}\.\d{1,6}")
+            is_whole = matches(texts, r"-?\d{1,17}")
+            is_fraction = matches(texts, r"-?\d{1,10}\.\d{1,6}")
             others = texts.filter(pc.invert(pc.or_(is_whole, is_fraction))).unique().drop_null()
             samples = pa.concat_arrays([texts.filter(is_whole)[:1], texts.filter(is_fraction)[:1], others])
             self.see_values(list(map(spelling.JsonNumber, samples.to_pylist())), places)
 
-    def _is_something(self, value: Any) -> bool:
+    def _is_filled(self, value: Any) -> bool:
         return value is not None and not (type(value) is str and (not value or value in self._nulls))
 
     def see_arrow(self, array: pa.Array, places: pa.ChunkedArray) -> None:
@@ -208,6 +224,11 @@ class ColumnProfile:
         return Sighting(sum(sighting.count for sighting in seen), first.place, first.text, first.where)
 
 
+def _contains_null_word(text: bytes) -> bool:
+    # One byte is looked for many times faster than four.
+    return (b"U" in text and b"NULL" in text) or (b"u" in text and b"null" in text)
+
+
 def _python_type(value: Any) -> str:
     if known := _PYTHON_TYPES.get(type(value)):
         return known
@@ -216,21 +237,25 @@ def _python_type(value: Any) -> str:
             return "numeric" if "." in value else "bigint"
         if len(value.lower().partition("e")[2]) > 5:
             return "text"
-        value = int(value) if len(value) <= 20 and value.lstrip("-").isdigit() else Decimal(value)
+        if len(value) <= 20 and value.lstrip("-").isdigit():
+            value = int(value)
+        else:
+            value = Decimal(value)
     if isinstance(value, int) and -(2**63) <= value < 2**63:
         return "bigint" if abs(value) <= 2**53 else "long"
     if isinstance(value, int | Decimal):
         number = Decimal(value)
         if not number.is_finite():
             return "numeric"
-        fits = number.adjusted() < forms.MOST_WHOLE_DIGITS
-        return (
-            "numeric" if fits and -int(number.as_tuple().exponent) <= forms.MOST_FRACTION_DIGITS else "wide"
-        )
+        return forms.decimal_type(number)
     if isinstance(value, dt.datetime):
-        return "timestamp" if value.tzinfo is None else "timestamptz"
+        if value.tzinfo is None:
+            return "timestamp"
+        return "timestamptz"
     if isinstance(value, dt.time):
-        return "time" if value.tzinfo is None else "text"
+        if value.tzinfo is None:
+            return "time"
+        return "text"
     return "json"
 
 
@@ -239,20 +264,27 @@ def _arrow_type(array: pa.Array) -> str:
     if isinstance(kind, pa.BaseExtensionType):
         known = {"arrow.uuid": "uuid", "arrow.json": "json"}
         return known.get(kind.extension_name) or _arrow_type(array.storage)
+    if kind == pa.uint64():
+        return "numeric"
     if types.is_integer(kind):
-        return "numeric" if kind == pa.uint64() else "bigint"
+        return "bigint"
     if types.is_decimal(kind):
         fits = (
             kind.precision - kind.scale <= forms.MOST_WHOLE_DIGITS
             and kind.scale <= forms.MOST_FRACTION_DIGITS
         )
-        return "numeric" if fits or not _has_wide_decimal(array) else "wide"
+        if not fits and _has_wide_decimal(array):
+            return "wide"
+        return "numeric"
     if types.is_timestamp(kind) or types.is_time(kind):
         if kind.unit == "ns" and pc.any(pc.not_equal(pc.nanosecond(array), 0)).as_py():
             return "text"
-        return "time" if types.is_time(kind) else "timestamp" if kind.tz is None else "timestamptz"
-    texts = None if types.is_fixed_size_binary(kind) else spelling.as_text(array)
-    if texts is not None and not pc.match_substring_regex(texts, spelling.CONTROL).true_count:
+        if types.is_time(kind):
+            return "time"
+        if kind.tz is None:
+            return "timestamp"
+        return "timestamptz"
+    if _is_text_in_bytes(array):
         return "utf8"
     tests = {
         "double": types.is_floating,
@@ -262,6 +294,13 @@ def _arrow_type(array: pa.Array) -> str:
         "json": types.is_nested,
     }
     return next((name for name, test in tests.items() if test(kind)), "text")
+
+
+def _is_text_in_bytes(array: pa.Array) -> bool:
+    if pa.types.is_fixed_size_binary(array.type):
+        return False
+    texts = spelling.as_text(array)
+    return texts is not None and not pc.match_substring_regex(texts, spelling.CONTROL).true_count
 
 
 def _has_wide_decimal(array: pa.Array) -> bool:

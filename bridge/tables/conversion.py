@@ -24,7 +24,8 @@ class Conversion:
         columns = {column.name: column for column in plan.table.columns}
         self._converters = {f.source: converter(columns[f.column], f.reading) for f in plan.fields}
         self.columns = [fitter.column for fitter in self._converters.values()]
-        self.columns += plan.table.lineage if plan.origin else []
+        if plan.origin:
+            self.columns += plan.table.lineage
         self.clean = set(self._converters)  # the fields whose cells have all passed unchanged so far
 
     def convert(self, rows: Rows, found: shapes.ByShape | None = None) -> tuple[list[Batch], dict[int, str]]:
@@ -44,10 +45,9 @@ class Conversion:
                 if converted is not cells:
                     self.clean.discard(name)
                 cells, problems = converted, unfit | problems
-            if (value := self._plan.where.get(column.name)) is not None:
-                absent = (
-                    [] if records is None else [i for i, row in enumerate(records.rows) if name not in row]
-                )
+            value = self._plan.where.get(column.name)
+            if value is not None:
+                absent = _rows_without(name, records)
                 problems = slices.strays(column, value, cells, absent, self._are_equal) | problems
                 cells = slices.filled(column, value, cells)
             if cells.null_count:
@@ -104,20 +104,20 @@ class Conversion:
     ) -> tuple[pa.Array, dict[int, str]]:
         family, nulls = fitter.column.family, self._plan.nulls
         if name in self._plan.constants:
-            count = len(rows if records is None else records.positions)
+            count = len(rows) if records is None else len(records.positions)
             return pa.repeat(pa.scalar(self._plan.constants[name], pa.string()), count), {}
         if records is not None:
-            if name in records.flat and (texts := _flat_cells(records.flat[name], fitter, nulls)) is not None:
-                return texts, {}
+            if name in records.flat:
+                texts = _flat_cells(records.flat[name], fitter, nulls)
+                if texts is not None:
+                    return texts, {}
             values = records.column(name)
             if nulls:
                 values = [None if type(value) is str and value in nulls else value for value in values]
             return spelling.spell_values(values, family, fitter.reading, documents=rows.kind is Kind.VALUES)
         cells = shapes.whole(rows.data.column(name))
         if rows.kind is not Kind.TYPED:
-            return shapes.nulled(
-                cells if cells.type == pa.string() else cells.cast(pa.string()), nulls, empty=True
-            ), {}
+            return shapes.nulled(shapes.as_strings(cells), nulls, empty=True), {}
         texts, problems = spelling.spell_arrow(cells, family, fitter.reading)
         return shapes.nulled(texts, nulls, empty=False), problems
 
@@ -131,9 +131,9 @@ class Conversion:
             return positions(cells.is_null())
         # An upsert must not empty a column that a transform says nothing of.
         is_spared = self._plan.transform and self._plan.key and not column.required
-        if records is None or not (column.has_default or is_spared):
-            return []
-        return [index for index, row in enumerate(records.rows) if name not in row]
+        if column.has_default or is_spared:
+            return _rows_without(name, records)
+        return []
 
     def _by_defaults(self, batch: Batch, defaulted: dict[str, list[int]]) -> list[Batch]:
         """A statement has one list of columns, so rows that leave out different ones go apart."""
@@ -151,6 +151,12 @@ class Conversion:
             batch.only([position for _, position in group]).dropping(names)
             for names, group in itertools.groupby(rows, lambda row: row[0])
         ]
+
+
+def _rows_without(name: str, records: shapes.Records | None) -> list[int]:
+    if records is None:
+        return []
+    return [index for index, row in enumerate(records.rows) if name not in row]
 
 
 def _flat_cells(column: FlatColumn, fitter: Converter, nulls: list[str]) -> pa.Array | None:

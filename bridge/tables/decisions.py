@@ -88,17 +88,23 @@ class Decider:
         if mixed == "bigint" and profile.currencies:  # tomorrow's may have cents
             return "numeric"
         if mixed == "bigint" and profile.votes("?.", "?,"):
-            return "numeric" if profile.votes(f"?{self.answer(name, 'decimal').way}") else "bigint"
-        return mixed or (seen.pop() if len(seen) == 1 and forms.DOTTED.type not in seen else "text")
+            mark = self.answer(name, "decimal").way
+            if profile.votes(f"?{mark}"):
+                return "numeric"
+        if mixed:
+            return mixed
+        if len(seen) == 1 and forms.DOTTED.type not in seen:
+            return seen.pop()
+        return "text"
 
     def _keeps_its_text(self, profile: ColumnProfile) -> bool:
         """Whether its amounts, zones or two-digit years leave a doubt."""
         if signs := list(profile.currencies.values()):
-            is_unsure = profile.votes("?.", "?,") and not self._options.decimal
+            if signs[0].count < profile.filled:
+                return True
+            is_unsure = profile.votes("?.", "?,") is not None and not self._options.decimal
             may_be_code = next(iter(profile.currencies)).isalpha()  # COP 26
-            return signs[0].count < profile.filled or bool(
-                (is_unsure or may_be_code) and not profile.votes(".", ",")
-            )
+            return (is_unsure or may_be_code) and not profile.votes(".", ",")
         if not self._options.timezone and any(form.abbreviation for form in profile.forms):
             return True
         return not self._options.date_order and any(form.short_year for form in profile.forms)
@@ -106,10 +112,13 @@ class Decider:
     def why_text(self, name: str) -> str | None:
         """The cell that keeps a column of numbers or dates from their type."""
         profile = self._profiles[name]
-        seen = profile.forms if profile.is_done else {}  # only an open column stops at its first text
-        seen = {form: sighting for form, sighting in seen.items() if form != forms.NULL_WORD}
+        if not profile.is_done:  # only an open column stops at its first text
+            return None
+        seen = {form: sighting for form, sighting in profile.forms.items() if form != forms.NULL_WORD}
         odd = [sighting for form, sighting in seen.items() if form.type == "text"]
-        return str(min(odd, key=lambda sighting: sighting.place)) if 0 < len(odd) < len(seen) else None
+        if not odd or len(odd) == len(seen):
+            return None
+        return str(min(odd, key=lambda sighting: sighting.place))
 
     def reading(self, name: str, family: str) -> Reading:
         """Raises `SourceError` for a column that could be read either way, or that was misread."""
@@ -123,13 +132,21 @@ class Decider:
         answer = self.answer(name, family)
         if answer.warning:
             self._warn(answer.warning)
+        decimal = currency = date_order = timezone = None
+        if family in NUMERIC:
+            decimal = answer.way
+            currency = self._currency(name)
+        if family in _DATED:
+            date_order = answer.way
+        if family == "timestamp" or spelling:
+            timezone = self._options.timezone
         return Reading(
-            decimal=answer.way if family in NUMERIC else None,
-            date_order=answer.way if family in _DATED else None,
+            decimal=decimal,
+            date_order=date_order,
             short_years=self._options.date_order is not None,
             lossy=self._options.allow_lossy,
-            currency=self._currency(name) if family in NUMERIC else None,
-            timezone=self._options.timezone if family == "timestamp" or spelling else None,
+            currency=currency,
+            timezone=timezone,
             format=spelling,
             zero_padded=self._has_fixed_widths and family in NUMERIC,
         )

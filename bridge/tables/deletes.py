@@ -1,5 +1,6 @@
 """Which rows of a source meet `delete_when`."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -44,12 +45,16 @@ def _mark(name: str) -> str:
 
 def find(plan: ColumnPlan, rows: Rows, records: shapes.Records | None) -> list[int]:
     """Their indices among `records`, or else among `rows`. Case and spaces around a cell do not matter."""
-    is_delete = None
+    if not plan.delete_when:
+        return []
+    conditions = []
     for name, text in plan.delete_when.items():
-        cells = _as_text(rows, records, _mark(name) if plan.transform else name)
-        is_equal = pc.equal(pc.utf8_lower(pc.utf8_trim_whitespace(cells)), text.strip().lower())
-        is_delete = is_equal if is_delete is None else pc.and_(is_delete, is_equal)
-    return [] if is_delete is None else positions(is_delete.fill_null(False))
+        if plan.transform:
+            name = _mark(name)
+        cells = _as_text(rows, records, name)
+        conditions.append(pc.equal(pc.utf8_lower(pc.utf8_trim_whitespace(cells)), text.strip().lower()))
+    is_delete = functools.reduce(pc.and_, conditions)
+    return positions(is_delete.fill_null(False))
 
 
 def _as_text(rows: Rows, records: shapes.Records | None, name: str) -> pa.Array:

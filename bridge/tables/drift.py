@@ -57,7 +57,9 @@ def refuse_likely_renaming(
 
 
 def _or_rename(unknown: list[str], missing: list[str]) -> str:
-    return f", or if a column was renamed, give {_renames(unknown, missing)}" if unknown and missing else ""
+    if not (unknown and missing):
+        return ""
+    return f", or if a column was renamed, give {_renames(unknown, missing)}"
 
 
 def _renames(come: list[str], gone: list[str]) -> str:

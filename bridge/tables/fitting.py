@@ -23,8 +23,12 @@ class Fit(NamedTuple):
 
 def listed(found: Iterable[str]) -> str:
     shown = [repr(name) for name in found]
-    more = f" and {len(shown) - _MOST_LISTED} more" if len(shown) > _MOST_LISTED else ""
-    return f"column{'' if len(shown) == 1 else 's'} {', '.join(shown[:_MOST_LISTED])}{more}"
+    if len(shown) == 1:
+        return f"column {shown[0]}"
+    text = f"columns {', '.join(shown[:_MOST_LISTED])}"
+    if len(shown) > _MOST_LISTED:
+        text += f" and {len(shown) - _MOST_LISTED} more"
+    return text
 
 
 def fit(table: Table, shape: Shape, found: list[str], options: ColumnOptions, rules: NameRules) -> Fit:
@@ -39,7 +43,9 @@ def fit(table: Table, shape: Shape, found: list[str], options: ColumnOptions, ru
             f"nothing of the source's {theirs} fits the table {table.name!r}, which has {ours}"
             + _likely_cause(table, shape, found)
         )
-    filled = {column.name for column in (*matched.values(), *(table.lineage if options.lineage else ()))}
+    filled = {column.name for column in matched.values()}
+    if options.lineage:
+        filled.update(column.name for column in table.lineage)
     needed = [c.name for c in table.columns if c.required and not (c.has_default or c.generated)]
     missing = [name for name in needed if name not in filled]
     if missing and not (table.rewrites_rows or _is_list_of_deletes(table, matched, options)):
@@ -65,7 +71,9 @@ def _is_list_of_deletes(table: Table, matched: dict[str, Column], options: Colum
 
 def _likely_cause(table: Table, shape: Shape, found: list[str]) -> str:
     if shape != names.NAMED:
-        return f"; if each line holds several fields, set {named('format')} to csv" * (found == ["line"])
+        if found == ["line"]:
+            return f"; if each line holds several fields, set {named('format')} to csv"
+        return ""
     if names.are_positions(found) and len(found) > 1:
         return (
             f"; with no header, fields go by position, and {len(found)} cannot fill {len(table.columns)} "
@@ -112,11 +120,14 @@ def find_key(table: Table, matched: dict[str, Column], options: ColumnOptions) -
 
 
 def _overruled_types(table: Table, matched: dict[str, Column], options: ColumnOptions) -> list[str]:
-    return [
-        f"types is only for a new table: column {column.name!r} of {table.name!r} stays {column.sql}"
-        for name, type_name in (options.types or {}).items()
-        if (column := matched.get(names.find(name, matched) or "")) and column.family != family_of(type_name)
-    ]
+    warnings = []
+    for name, type_name in (options.types or {}).items():
+        column = matched.get(names.find(name, matched) or "")
+        if column and column.family != family_of(type_name):
+            warnings.append(
+                f"types is only for a new table: column {column.name!r} of {table.name!r} stays {column.sql}"
+            )
+    return warnings
 
 
 def with_types(table: Table, seen: dict[str, set[str]]) -> Table:

@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from bridge.core import places
 from bridge.core.errors import SourceError, UsageError
-from bridge.tables.columns import LINEAGE_TYPES, Table
+from bridge.tables.columns import LINEAGE_TYPES, Column, Table
 
 
 class Origin(Struct, frozen=True):
@@ -27,19 +27,24 @@ def lacking(table: Table | None, offered: list[str]) -> dict[str, str]:
     """The type of each column that the table needs yet. Refuses a table or source that has them in use."""
     if taken := [name for name in offered if name.lower() in LINEAGE_TYPES]:
         raise SourceError(f"lineage needs the name of the source's column {taken[0]!r}; rename that column")
-    if table is None or not (present := [c for c in table.columns if c.name.lower() in LINEAGE_TYPES]):
+    if table is None:
         return LINEAGE_TYPES
-    suits = table.lineage and all(
-        c.family == "integer" if c.name == "_line" else c.family == "text" and (c.length or 32) >= 32
-        for c in present
-    )
-    if not suits:
+    present = [column for column in table.columns if column.name.lower() in LINEAGE_TYPES]
+    if not present:
+        return LINEAGE_TYPES
+    if not (table.lineage and all(map(_has_suitable_type, present))):
         wanted = ", ".join(f"{name} {type_name}" for name, type_name in LINEAGE_TYPES.items())
         raise UsageError(
             f"lineage needs the columns {wanted}, and the table {table.name!r} has "
             f"{', '.join(f'{c.name} {c.sql}' for c in present)}; give it those three, or none of them"
         )
     return {}
+
+
+def _has_suitable_type(column: Column) -> bool:
+    if column.name == "_line":
+        return column.family == "integer"
+    return column.family == "text" and (column.length or 32) >= 32
 
 
 def _storable(name: str) -> str:

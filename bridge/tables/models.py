@@ -20,7 +20,9 @@ class Validator:
         self._fields = {}
         for name, field in model.model_fields.items():
             alias = field.validation_alias
-            self._fields[alias if isinstance(alias, str) else name] = field
+            if isinstance(alias, str):
+                name = alias
+            self._fields[name] = field
         self._keys_for = functools.lru_cache(1024)(self._match)
 
     def __call__(self, row: Any) -> Any:

@@ -83,7 +83,9 @@ def find(name: str, names: Iterable[str]) -> str | None:
         return name
     close = [other for other in names if loose(other) == loose(name)]
     close = close or [other for other in names if _differ_in_punctuation(other, name)]
-    return close[0] if len(close) == 1 else None
+    if len(close) != 1:
+        return None
+    return close[0]
 
 
 def are_positions(names: list[str]) -> bool:
@@ -96,7 +98,9 @@ def match(table: Table, shape: Shape, names: list[str], rules: NameRules) -> dic
     writable = table.data_columns
     unnumbered = [column for column in writable if not column.numbered]
     bare = [column for column in unnumbered if not column.has_default]
-    matched = {} if isinstance(shape, int) else _by_name(table, names, rules)
+    matched = {}
+    if not isinstance(shape, int):
+        matched = _by_name(table, names, rules)
     if (shape != NAMED or are_positions(names)) and not matched:
         for columns in (writable, unnumbered, bare):
             if len(columns) == len(names):

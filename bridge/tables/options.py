@@ -172,7 +172,12 @@ def cell_texts(option: str, given: object) -> dict[str, str | None] | None:
             raise UsageError(
                 f"{option} gives {name!r} a {type(value).__name__}; give text, a number or a date"
             )
-        text = "" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+        if value is None:
+            text = ""
+        elif isinstance(value, bool):
+            text = str(value).lower()
+        else:
+            text = str(value)
         if re.search("[\ud800-\udfff]", text):
             raise UsageError(f"{option} gives {name!r} text that is not valid Unicode")
         texts[name] = text or None

@@ -145,7 +145,12 @@ class ColumnPlanner:
             matched, key, warnings = self._fit_names(table, offer)
             seen = {column.name: offer.profiles[name].types for name, column in matched.items()}
             table = fitting.with_types(table, seen)
-        fields, constants = offer.fields(table, matched) if table.columns else ([], {})
+        fields: list[Field] = []
+        constants: dict[str, str | None] = {}
+        where: dict[str, str] = {}
+        if table.columns:
+            fields, constants = offer.fields(table, matched)
+            where = slices.resolve(table, options)
         plan = ColumnPlan(
             table,
             offer.source_shape,
@@ -154,12 +159,15 @@ class ColumnPlanner:
             nulls=list(options.nulls or ()),
             constants=constants,
             transform=self._transform_rules(),
-            where=slices.resolve(table, options) if table.columns else {},
+            where=where,
             delete_when=self._delete_when(source),
             order_by=fitting.find_order(table, matched, options),
         )
         warnings += offer.warnings
-        new = {column.name for column in table.columns} if created else set(added)
+        if created:
+            new = {column.name for column in table.columns}
+        else:
+            new = set(added)
         told = _tell_fields(offer, fields, matched, new)
         decisions = self._decisions(table, source, told, created, list(added))
         if widened:
@@ -181,9 +189,11 @@ class ColumnPlanner:
             own = self.match(table, offer)
             told = {name: told[column.name] for name, column in own.items() if column.name in told}
         columns = {found: told[name] for name, found in offer.sources.items() if name in told}
-        left_out = [found for found in offer.sources.values() if found not in columns]
+        left_out = []
+        if table.columns and not options.transform:
+            left_out = [found for found in offer.sources.values() if found not in columns]
         if_any = {
-            "columns_left_out": bool(table.columns) and not options.transform and left_out,
+            "columns_left_out": left_out,
             "columns_added": added,
             "rename": options.rename,
             "transform": options.transform,
@@ -202,7 +212,9 @@ class ColumnPlanner:
     def _fit_names(self, table: Table, offer: Offer) -> tuple[dict[str, Column], list[str], list[str]]:
         """The column of each offered name, the key, and warnings."""
         matched, warnings = fitting.fit(table, offer.shape, offer.names, self._options, self._name_rules)
-        key = fitting.find_key(table, matched, self._options) if self._has_key else []
+        key = []
+        if self._has_key:
+            key = fitting.find_key(table, matched, self._options)
         return matched, key, warnings
 
     def _names_to_add(self, table: Table, offer: Offer) -> list[str]:
@@ -240,13 +252,14 @@ class ColumnPlanner:
             matched = names.match(self.existing, shape, offered, self._name_rules)
             if self._options.new_columns != "add":
                 families = dict.fromkeys(offered, "text")
-            # SQLite's columns with no type take that of their values.
-            families |= {name: column.family if column.sql else None for name, column in matched.items()}
+            for name, column in matched.items():
+                # SQLite's columns with no type take that of their values.
+                families[name] = column.family if column.sql else None
             for name, to in new.items():
                 if to in matched and self._retyping.watch(name, matched[to]):
                     families[to] = None
         families |= naming.by_new_name(self._options.formats or {}, shape, offered)
-        return {name: families[new[name]] if name in new else "text" for name in found}
+        return _by_source_name(families, new, found)
 
     def _check_drift(self, table: Table, source: Source, previous: Previous | None) -> None:
         offer, options = self._own_offer(table, source), self._options
@@ -279,7 +292,9 @@ def _tell_fields(
     """For the report, by the offered names."""
     told, new_names = {}, set(new)
     for field, (name, column) in zip(fields, matched.items(), strict=True):
-        why_text = offer.decider(name).why_text(name) if column.name in new_names else None
+        why_text = None
+        if column.name in new_names:
+            why_text = offer.decider(name).why_text(name)
         told[name] = {"column": field.column} | _decided(column.sql, field.reading, why_text)
         answer = offer.decider(name).answer(name, column.family)
         if answer.remembered_from:
@@ -315,8 +330,21 @@ def _given_types(found: list[str], options: ColumnOptions, *, strict: bool = Fal
 
 
 def _given_families(found: list[str], options: ColumnOptions) -> dict[str, str | None]:
-    given = _given_types(found, options)
-    return {name: family_of(given[name]) if name in given else None for name in found}
+    families: dict[str, str | None] = dict.fromkeys(found)
+    for name, type_name in _given_types(found, options).items():
+        families[name] = family_of(type_name)
+    return families
+
+
+def _by_source_name(
+    families: Mapping[str, str | None], new_names: Mapping[str, str], found: list[str]
+) -> dict[str, str | None]:
+    """A column that is left out counts as text."""
+    by_source: dict[str, str | None] = dict.fromkeys(found, "text")
+    for name in found:
+        if name in new_names:
+            by_source[name] = families[new_names[name]]
+    return by_source
 
 
 def preview_columns(
@@ -329,7 +357,7 @@ def preview_columns(
         shape, new = naming.apply(shape, found)
         given = _given_families(list(new.values()), options)
         given |= naming.by_new_name(options.formats or {}, shape, list(new.values()))
-        return {name: given[new[name]] if name in new else "text" for name in found}
+        return _by_source_name(given, new, found)
 
     source.nulls = list(options.nulls or ())
     profile = SourceProfile(families, list(source.nulls))

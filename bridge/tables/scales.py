@@ -21,7 +21,9 @@ class Scales:
 
     def observe(self, rows: Rows, shape: Shape, profiles: dict[str, ColumnProfile]) -> None:
         names = [name for name, profile in profiles.items() if _may_be_numeric(profile)]
-        records = shapes.records(rows).get(shape) if names and shapes.has_records(rows) else None
+        records = None
+        if names and shapes.has_records(rows):
+            records = shapes.records(rows).get(shape)
         for name in names:
             if records:
                 numbers = (v for v in records.column(name) if type(v) is not str)

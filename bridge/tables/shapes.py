@@ -107,7 +107,15 @@ def describe(shape: Shape) -> str:
 
 
 def whole(column: pa.ChunkedArray) -> pa.Array:
-    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+    if column.num_chunks == 1:
+        return column.chunk(0)
+    return column.combine_chunks()
+
+
+def as_strings(cells: pa.Array) -> pa.Array:
+    if cells.type == pa.string():
+        return cells
+    return cells.cast(pa.string())
 
 
 def nulled(cells: pa.Array, nulls: list[str], *, empty: bool) -> pa.Array:

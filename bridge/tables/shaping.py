@@ -115,7 +115,9 @@ class Offer:
         memory: Memory,
     ) -> None:
         naming = naming.filling(options.where or {}, shape, list(profiles))
-        self.source_shape, self._found, self._rename = shape, list(profiles), naming.rename
+        self.source_shape = shape
+        self._found = list(profiles)
+        self._rename = naming.rename
         if naming.has_one_too_many(shape, self._found) and not profiles[self._found[-1]].filled:
             self._found.pop()  # each line ends in a delimiter
         self.shape, new = naming.apply(shape, self._found)
@@ -124,8 +126,11 @@ class Offer:
         self.sources = {to: name for name, to in new.items()}
         self.constants = naming.constants if profiles else {}
         self.profiles = {to: profiles[name] for name, to in new.items()}
-        self._naming, self._adds_columns = naming, options.new_columns == "add"
-        self.memory = memory if memory.sources else memory.beside(self.sources, source.decisions)
+        self._naming = naming
+        self._adds_columns = options.new_columns == "add"
+        if not memory.sources:
+            memory = memory.beside(self.sources, source.decisions)
+        self.memory = memory
         self._formats = naming.by_new_name(options.formats or {}, self.shape, list(self.profiles))
         self._decider = Decider(source, dict(self.profiles), options, self._formats, self.memory)
         self._deciders = {}
@@ -144,7 +149,9 @@ class Offer:
     def warnings(self) -> list[str]:
         used = {*self.sources.values(), *self._marks}
         overruled = [name for name in self._found if name not in used]
-        said = [f"left out the source's {listed(overruled)}, which constants gives"] if overruled else []
+        said = []
+        if overruled:
+            said.append(f"left out the source's {listed(overruled)}, which constants gives")
         return said + self._decider.warnings
 
     def decider(self, name: str) -> Decider:

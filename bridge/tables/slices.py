@@ -24,7 +24,9 @@ Equality = Callable[[Column, str, str], bool]
 
 def _moment(text: str) -> str:
     moment = dt.datetime.fromisoformat(text)
-    return str(moment.astimezone(dt.UTC) if moment.tzinfo else moment)
+    if moment.tzinfo:
+        moment = moment.astimezone(dt.UTC)
+    return str(moment)
 
 
 _ONE_SPELLING: dict[str, Callable[[str], str]] = {
@@ -45,9 +47,8 @@ def resolve(table: Table, options: ColumnOptions) -> dict[str, str]:
             raise UsageError(f"where names {name!r}, and the table {table.name!r} has {listed(columns)}")
         if column.family in ("float", "json", "binary", "array"):
             raise UsageError(f"where cannot go by the {column.sql} column {column.name!r}")
-        reading = Reading(
-            options.decimal if "," in text else ".", options.date_order, timezone=options.timezone
-        )
+        mark = options.decimal if "," in text else "."
+        reading = Reading(mark, options.date_order, timezone=options.timezone)
         cells, problems = converter(column, reading).convert(pa.array([text]))
         if problems and (formatted := names.find(column.name, formats)):
             reading = structs.replace(reading, format=formats[formatted])
@@ -76,15 +77,16 @@ def strays(
     column: Column, value: str, cells: pa.Array, absent: list[int], are_equal: Equality | None
 ) -> dict[int, str]:
     """What is wrong at each position whose converted cell is not `value`, nor `absent` from its row."""
-    wanted, texts = _spelled(column, value), cells.unique().drop_null().to_pylist()
+    wanted = _spelled(column, value)
+    texts = cells.unique().drop_null().to_pylist()
     same = [text for text in texts if _spelled(column, text) == wanted]
     if are_equal and is_collated(column):
         same += find_respellings(column, texts, [value], are_equal)
     others = pc.invert(pc.is_in(cells, pa.array(same, pa.string())))
-    found = {
-        position: f"{'an empty cell' if text is None else shown(text)} is outside the slice {shown(value)}"
-        for position, text in zip(positions(others), cells.filter(others).to_pylist(), strict=True)
-    }
+    found = {}
+    for position, text in zip(positions(others), cells.filter(others).to_pylist(), strict=True):
+        cell = "an empty cell" if text is None else shown(text)
+        found[position] = f"{cell} is outside the slice {shown(value)}"
     return {position: found[position] for position in found.keys() - absent}
 
 

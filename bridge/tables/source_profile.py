@@ -35,12 +35,12 @@ class SourceProfile:
         """Returns `shapes.records(rows)`, which is slow to make."""
         if shapes.has_records(rows):
             _check_long_documents(source, rows)
-            for shape, found in (records := shapes.records(rows)).items():
+            records = shapes.records(rows)
+            for shape, found in records.items():
                 self._counts[shape] += len(found.positions)
                 places = rows.places.take(pa.array(found.positions, pa.int64()))
-                for name, profile in self._unfinished(
-                    source, shape, self._names(source, shape, found, places)
-                ):
+                names = self._names(source, shape, found, places)
+                for name, profile in self._unfinished(source, shape, names):
                     if name in found.flat:
                         profile.see_flat(found.flat[name], places)
                     else:
@@ -51,7 +51,7 @@ class SourceProfile:
         for name, profile in self._unfinished(source, shape, rows.data.column_names):
             cells = shapes.whole(rows.data.column(name))
             if rows.kind is Kind.TEXT:
-                profile.see_text(cells if cells.type == pa.string() else cells.cast(pa.string()), rows.places)
+                profile.see_text(shapes.as_strings(cells), rows.places)
             else:
                 profile.see_arrow(cells, rows.places)
         for name, column in zip(rows.data.column_names, rows.data.columns, strict=True):
@@ -83,10 +83,12 @@ class SourceProfile:
     def result(self, source: Source) -> tuple[Shape, dict[str, ColumnProfile]]:
         """The shape of the rows that will load, and their columns. A stray row of another is a reject."""
         if not self._counts:
-            shape = SINGLE if source.kind is Kind.LINES else NAMED
-            names = ["line"] if source.kind is Kind.LINES else source.columns
-            return shape, {name: ColumnProfile(None, []) for name in names}
-        usual = NAMED if NAMED in self._counts else self._counts.most_common(1)[0][0]
+            if source.kind is Kind.LINES:
+                return SINGLE, {"line": ColumnProfile(None, [])}
+            return NAMED, {name: ColumnProfile(None, []) for name in source.columns}
+        usual: Shape = NAMED
+        if NAMED not in self._counts:
+            usual, _ = self._counts.most_common(1)[0]
         for name, profile in self._profiles[usual].items():
             profile.has_fractions = name in source.with_fractions
             profile.has_unsure_text = name in source.with_unsure_text

@@ -46,22 +46,36 @@ class Results(Rows):
 
 
 def _reason_of(error: Exception) -> str:
-    cause = f": {describe(error)}" if str(error) else ""
-    return f"the transform raised {type(error).__name__}{cause}"[:500]
+    reason = f"the transform raised {type(error).__name__}"
+    if str(error):
+        reason += f": {describe(error)}"
+    return reason[:500]
+
+
+def _describe_result(shape: names.Shape, found: list[str]) -> str:
+    if not found:
+        return "no cells"
+    if shape == names.NAMED:
+        return listed(found)
+    return shapes.describe(shape)
 
 
 class Transform:
     def __init__(self, plan: ColumnPlan) -> None:
         assert plan.transform
-        self._rules, self._table = plan.transform, plan.table
-        self._where, self._nulls = plan.where, plan.nulls
+        self._rules = plan.transform
+        self._table = plan.table
+        self._where = plan.where
+        self._nulls = plan.nulls
         self._delete_when = plan.delete_when
         fields = [field for field in plan.fields if field.source not in plan.constants]
         self._sources = {field.column: field.source for field in fields}
         self._fillable = structs.replace(
             plan.table, columns=[column for column in plan.table.columns if column.name in self._sources]
         )
-        self._with_commas = [f.source for f in fields if f.reading.decimal == "," != self._rules.decimal]
+        self._with_commas: list[str] = []
+        if self._rules.decimal != ",":
+            self._with_commas = [field.source for field in fields if field.reading.decimal == ","]
         self.filled: set[str] = set()  # the columns that any result has had
         self._matching = functools.lru_cache(1024)(self._match)
 
@@ -69,14 +83,19 @@ class Transform:
         """The outcome is that of the rows with no result."""
         function = functions.load(self._rules.function, "transform")
         if functions.is_model(function):
-            function = models.Validator(
-                function, [*self._nulls, ""] if rows.kind is Kind.TEXT else self._nulls
-            )
+            nulls = list(self._nulls)
+            if rows.kind is Kind.TEXT:
+                nulls.append("")
+            function = models.Validator(function, nulls)
         packed, reasons = {}, {}
         unknown: dict[str, None] = {}
         for position, row in enumerate(rows.to_list()):
-            before = list(row.values()) if self._with_commas and isinstance(row, dict) else []
-            marks = deletes.delete_when_cells(self._delete_when, row) if self._delete_when else {}
+            before = []
+            if self._with_commas and isinstance(row, dict):
+                before = list(row.values())
+            marks = {}
+            if self._delete_when:
+                marks = deletes.delete_when_cells(self._delete_when, row)
             try:
                 result = models.as_row(function(row))
             except (AbortImport, RetryLater, MemoryError):
@@ -94,22 +113,28 @@ class Transform:
             for name in list(unknown)[:_MOST_WARNINGS]
         ]
         skipped = len(rows) - len(packed) - len(reasons)
-        outcome = Outcome(rows.rejects(reasons) if reasons else [], skipped, warnings=warnings)
+        rejects = rows.rejects(reasons) if reasons else []
+        outcome = Outcome(rejects, skipped, warnings=warnings)
         return Results.of(rows, packed), outcome
 
     def _cells(self, result: Any, kind: Kind, before: list[Any], unknown: dict[str, None]) -> dict[str, Any]:
         """By the `source` of each field. What the table lacks is noted in `unknown`."""
-        shape, given = shapes.named(dict(result) if isinstance(result, Mapping) else result)
+        if isinstance(result, Mapping):
+            result = dict(result)
+        shape, given = shapes.named(result)
         sources, left_out = self._matching(shape, tuple(given))
         unknown |= left_out
         cells = {source: given[name] for name, source in sources.items()}
         if self._delete_when:  # where the result does not say, the source's row does
             cells |= deletes.delete_when_cells(self._delete_when, given)
         if kind is Kind.TEXT:  # an empty cell means what it means with no transform
-            cells = {name: None if type(cell) is str and not cell else cell for name, cell in cells.items()}
+            for name, cell in cells.items():
+                if type(cell) is str and not cell:
+                    cells[name] = None
         for name in self._with_commas:
             # The source's decimal comma says nothing of a number that the transform has written.
-            if type(cell := cells.get(name)) is str and cell not in before and _POINTED.fullmatch(cell):
+            cell = cells.get(name)
+            if type(cell) is str and cell not in before and _POINTED.fullmatch(cell):
                 if _MAY_BE_THOUSANDS.fullmatch(cell):
                     raise SourceError(f"column {name!r}: {cell!r} could be read either way; return a Decimal")
                 cells[name] = Decimal(cell)
@@ -124,15 +149,15 @@ class Transform:
         columns = {name: matched[to].name for name, to in new.items() if to in matched}
         sources = {by_name[name]: self._sources[c] for name, c in columns.items() if c in self._sources}
         if not sources:
-            has = listed(by_name) if shape == names.NAMED else shapes.describe(shape)
-            raise SourceError(
-                f"it has {has if keys else 'no cells'}, and nothing for the table {table.name!r}"
-            )
+            has = _describe_result(shape, list(by_name))
+            raise SourceError(f"it has {has}, and nothing for the table {table.name!r}")
         marks = {names.find(name, by_name) for name in self._delete_when}
         unknown = [name for name in by_name if name not in columns and name not in marks]
         if unknown and rules.new_columns in ("add", "refuse"):
-            advice = "; to have a column added, name it in types" * (rules.new_columns == "add")
-            raise SourceError(f"it has {listed(unknown)}, which the table {table.name!r} lacks{advice}")
+            message = f"it has {listed(unknown)}, which the table {table.name!r} lacks"
+            if rules.new_columns == "add":
+                message += "; to have a column added, name it in types"
+            raise SourceError(message)
         filled = {*columns.values(), *self._where}
         missing = [c.name for c in self._fillable.columns if not (c.name in filled or c.numbered)]
         if missing and rules.missing_columns == "refuse":

@@ -77,7 +77,10 @@ class Converter:
         return matches(cells, r"[^\s\x00](?:[^\x00]*[^\s\x00])?")
 
     def read_cell(self, text: str) -> str | None:
-        return self.read(stripped) if (stripped := text.strip()) else None
+        stripped = text.strip()
+        if not stripped:
+            return None
+        return self.read(stripped)
 
     def read(self, text: str) -> str:
         if "\0" in text:
@@ -134,4 +137,6 @@ def positions(mask: pa.Array) -> list[int]:
 
 
 def shown(text: str) -> str:
-    return repr(text if len(text) <= _MOST_SHOWN else f"{text[:_MOST_SHOWN]}...")
+    if len(text) > _MOST_SHOWN:
+        text = f"{text[:_MOST_SHOWN]}..."
+    return repr(text)

@@ -136,7 +136,10 @@ class _Arrays(Converter):
             if problems:
                 raise BadValue(f"has a bad item: {problems[0]}")
             text = converted[0].as_py()
-        return "NULL" if text is None else '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'
+        if text is None:
+            return "NULL"
+        escaped = text.replace("\\", "\\\\").replace('"', '\\"')
+        return f'"{escaped}"'
 
 
 _BY_FAMILY: dict[str, type[Converter]] = {

@@ -25,7 +25,9 @@ def signs_of(cells: pa.Array) -> pa.Array:
     before = rf"^{_GAP}[-+(\x{{2212}}]?{_GAP}(?P<sign>{_SIGN}){_GAP}(?:{_AMOUNT}|-){_GAP}$"
     after = rf"^{_GAP}(?:{_AMOUNT}|-){_GAP}(?P<sign>{_SIGN})[-)]?{_GAP}$"
     signs = pc.extract_regex(cells, before).flatten()[0]
-    return pc.coalesce(signs, pc.extract_regex(cells, after).flatten()[0]) if signs.null_count else signs
+    if not signs.null_count:
+        return signs
+    return pc.coalesce(signs, pc.extract_regex(cells, after).flatten()[0])
 
 
 def without_sign(cells: pa.Array, sign: str) -> pa.Array:

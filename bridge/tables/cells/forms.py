@@ -1,6 +1,7 @@
 """What a cell's text could be, and what it says of how its column is written."""
 
 import re
+from decimal import Decimal
 from typing import NamedTuple
 
 from bridge.tables.cells import moments, numbers
@@ -52,19 +53,35 @@ def number_form(text: str) -> Form:
         return TEXT
     number, padded = parsed
     if point and comma and point != comma:
-        return Form("text" if _CODE.search(text) else "bigint", "?." if "." in text else "?,")
-    vote = "" if point and comma else "." if point else ","
-    exponent = int(number.as_tuple().exponent)
+        vote = "?." if "." in text else "?,"
+        if _CODE.search(text):
+            return Form("text", vote)
+        return Form("bigint", vote)
+    if point and comma:
+        vote = ""
+    elif point:
+        vote = "."
+    else:
+        vote = ","
     if padded or _CODE.search(text):
         return Form("text", vote)
     if numbers.is_shortened(text) and abs(number) < 2**63:  # an id, which will be a reject
         return Form("bigint", vote)
-    if not exponent and "e" not in text.lower():
+    if "e" not in text.lower() and not number.as_tuple().exponent:
         if not -(2**63) <= number < 2**63:
             return Form("text", vote)
-        return DOTTED if vote == "," else Form("bigint", vote)
-    is_wide = number.adjusted() >= MOST_WHOLE_DIGITS or -exponent > MOST_FRACTION_DIGITS
-    return Form("wide" if is_wide else "numeric", vote)
+        if vote == ",":
+            return DOTTED
+        return Form("bigint", vote)
+    return Form(decimal_type(number), vote)
+
+
+def decimal_type(number: Decimal) -> str:
+    """Of a finite number."""
+    fraction_digits = -int(number.as_tuple().exponent)
+    if number.adjusted() >= MOST_WHOLE_DIGITS or fraction_digits > MOST_FRACTION_DIGITS:
+        return "wide"
+    return "numeric"
 
 
 def date_form(text: str) -> Form:
@@ -72,7 +89,9 @@ def date_form(text: str) -> Form:
     # 10-11-12 and 1.2.10 are as likely a bank's code and a version.
     if form is TEXT and re.search("[A-Za-z/:]", text):
         form = _date_form(text, short_years=True)
-        return TEXT if form.type == "text" else form._replace(short_year=True)
+        if form.type == "text":
+            return TEXT
+        return form._replace(short_year=True)
     return form
 
 
@@ -85,7 +104,12 @@ def _date_form(text: str, short_years: bool) -> Form:
             continue
     if not readings or text.isdigit():
         return TEXT
-    vote = next(iter(readings)) if len(readings) == 1 else "" if readings["dmy"] == readings["mdy"] else "?"
+    if len(readings) == 1:
+        (vote,) = readings
+    elif readings["dmy"] == readings["mdy"]:
+        vote = ""
+    else:
+        vote = "?"
     _, clock = next(iter(readings.values()))
     if clock is None:
         return Form("date", vote)
@@ -93,4 +117,6 @@ def _date_form(text: str, short_years: bool) -> Form:
         return Form("text", vote)
     if clock.abbreviation:
         return Form("timestamptz", vote, abbreviation=True)
-    return Form("timestamp" if clock.offset is None else "timestamptz", vote)
+    if clock.offset is None:
+        return Form("timestamp", vote)
+    return Form("timestamptz", vote)

@@ -73,7 +73,7 @@ _MIDNIGHT = Clock(dt.time(), "", None)
 
 @functools.lru_cache(4096)  # the same days come in every chunk
 def parse(text: str, order: str | None, short_years: bool = False) -> tuple[dt.date, Clock | None]:
-    found = _match(text) or _match(functools.reduce(lambda so, by: by[0].sub(by[1], so), _REWRITES, text))
+    found = _match(text) or _match(_rewritten(text))
     if found is None:
         raise _not_a_date(text)
     parts = found.groupdict()
@@ -86,15 +86,30 @@ def parse(text: str, order: str | None, short_years: bool = False) -> tuple[dt.d
         day, month = _day_and_month(int(parts["one"]), int(parts["two"]), order)
     else:
         day = int(parts["day"])
-        month = int(parts["month"]) if parts["month"].isdigit() else _MONTHS.get(parts["month"].lower(), 0)
+        month = _month_number(parts["month"])
     try:
         date = dt.date(year, month, day)
     except ValueError:
         if text.isdigit():
             raise _not_a_date(text) from None
-        as_read = f" with date_order={order!r}" if "one" in parts and order else ""
-        raise BadValue(f"is not a date{as_read}") from None
-    return date, _clock(found, date) if parts["hour"] else None
+        if "one" in parts and order:
+            raise BadValue(f"is not a date with date_order={order!r}") from None
+        raise BadValue("is not a date") from None
+    if not parts["hour"]:
+        return date, None
+    return date, _clock(found, date)
+
+
+def _rewritten(text: str) -> str:
+    for pattern, plain in _REWRITES:
+        text = pattern.sub(plain, text)
+    return text
+
+
+def _month_number(text: str) -> int:
+    if text.isdigit():
+        return int(text)
+    return _MONTHS.get(text.lower(), 0)
 
 
 def _not_a_date(text: str) -> BadValue:
@@ -109,24 +124,45 @@ def _not_a_date(text: str) -> BadValue:
 
 
 def _match(text: str) -> re.Match[str] | None:
-    return next(filter(None, (form.fullmatch(text) for form in _DATES)), None)
+    for form in _DATES:
+        if found := form.fullmatch(text):
+            return found
+    return None
 
 
 def _day_and_month(one: int, two: int, order: str | None) -> tuple[int, int]:
     if order is None and one != two and max(one, two) <= 12:
         raise BadValue("could be day first or month first; give date_order='dmy' or 'mdy'")
-    return (one, two) if order == "dmy" or (order is None and one > 12) else (two, one)
+    if order == "dmy" or (order is None and one > 12):
+        return one, two
+    return two, one
+
+
+def _hour_of_day(hour: int, half: str) -> int:
+    if not 1 <= hour <= 12:
+        raise BadValue("has no real time of day")
+    if half.lower() == "pm":
+        return hour % 12 + 12
+    return hour % 12
+
+
+def _offset(text: str) -> dt.timedelta:
+    numbers = [*map(int, re.findall(r"\d\d?", text)), 0, 0]
+    offset = dt.timedelta(hours=numbers[0], minutes=numbers[1], seconds=numbers[2])
+    if text[0] == "-":
+        return -offset
+    return offset
 
 
 def _clock(found: re.Match[str], day: dt.date | None = None) -> Clock:
     hour = int(found["hour"])
     if found["half"]:
-        hour = hour % 12 + (12 if found["half"].lower() == "pm" else 0) if 1 <= hour <= 12 else -1
-    offset = dt.timedelta() if found["zone"] else None
+        hour = _hour_of_day(hour, found["half"])
+    offset = None
     if found["offset"]:
-        hours, minutes, seconds, *_ = *map(int, re.findall(r"\d\d?", found["offset"])), 0, 0
-        offset = dt.timedelta(hours=hours, minutes=minutes, seconds=seconds)
-        offset = -offset if found["offset"][0] == "-" else offset
+        offset = _offset(found["offset"])
+    elif found["zone"]:
+        offset = dt.timedelta()
     try:
         time = dt.time(hour, int(found["minute"]), int(found["second"] or 0))
     except ValueError:
@@ -150,7 +186,9 @@ def all_iso_dates(cells: pa.Array) -> bool:
 
 class Dates(Converter):
     def clean(self, cells: pa.Array) -> pa.Array | None:
-        return None if all_iso_dates(cells) else matches(cells, ISO_DATE)
+        if all_iso_dates(cells):
+            return None
+        return matches(cells, ISO_DATE)
 
     def read(self, text: str) -> str:
         day, clock = parse(text, self.reading.date_order, self.reading.short_years)
@@ -171,9 +209,11 @@ class Times(Converter):
         return matches(cells, self._clean_clock())
 
     def _clean_clock(self) -> str:
-        fraction = rf"(?:\.\d{{1,{self.column.scale}}})?" if self.column.scale else ""
+        fraction = ""
         if self.column.scale is None:
             fraction = r"(?:\.\d+)?"
+        elif self.column.scale:
+            fraction = rf"(?:\.\d{{1,{self.column.scale}}})?"
         offsets = {"kept": f"(?:{ISO_OFFSET})?", "marked_utc": r"(?:\+00:00)?"}
         return ISO_TIME + fraction + offsets.get(self.column.zone, "")
 
@@ -184,7 +224,9 @@ class Times(Converter):
         return self._spell(dt.date(2000, 1, 2), _clock(found)).partition(" ")[2]
 
     def _spell(self, day: dt.date, clock: Clock) -> str:
-        moment, fraction, suffix = dt.datetime.combine(day, clock.time), clock.fraction, ""
+        moment = dt.datetime.combine(day, clock.time)
+        fraction = clock.fraction
+        suffix = ""
         scale, zone = self.column.scale, self.column.zone
         if scale is not None and len(fraction) > scale:
             self.lose("would lose part of its second", "cuts it", self.widening)
@@ -200,12 +242,15 @@ class Times(Converter):
             if zone == "kept" and not clock.offset.seconds % 60:
                 suffix = dt.time(tzinfo=dt.timezone(clock.offset)).isoformat()[8:]
             else:
-                suffix = "+00:00" if zone in ("kept", "marked_utc") else ""
+                if zone in ("kept", "marked_utc"):
+                    suffix = "+00:00"
                 try:
                     moment -= clock.offset
                 except OverflowError:
                     raise BadValue(f"is out of range for {self.column.sql}") from None
-        return f"{moment.isoformat(' ')}{'.' if fraction else ''}{fraction}{suffix}"
+        if fraction:
+            return f"{moment.isoformat(' ')}.{fraction}{suffix}"
+        return f"{moment.isoformat(' ')}{suffix}"
 
 
 class Timestamps(Times):

@@ -50,9 +50,10 @@ def parse(text: str, mark: str) -> tuple[Decimal, bool] | None:
 
 def parse_with_mark(text: str, mark: str | None) -> tuple[Decimal, bool]:
     """As `parse`, but raises `BadValue`. With no mark, it reads a point and no comma."""
-    parsed = None if mark is None and "," in text else parse(text, mark or ".")
-    if parsed:
-        return parsed
+    if mark is not None or "," not in text:
+        parsed = parse(text, mark or ".")
+        if parsed:
+            return parsed
     for other in ".,":
         if parse(text, other):
             raise BadValue(f"is a number only with decimal={other!r}")
@@ -127,14 +128,18 @@ class Integers(_Number):
     @property
     def _range(self) -> range:
         bits = self.column.bits
-        return range(2**bits) if self.column.unsigned else range(-(2 ** (bits - 1)), 2 ** (bits - 1))
+        if self.column.unsigned:
+            return range(2**bits)
+        return range(-(2 ** (bits - 1)), 2 ** (bits - 1))
 
     def clean(self, cells: pa.Array) -> pa.Array | None:
         digits = len(str(self._range.stop)) - 1
         if _all_plain_digits(cells, digits):
             return None
+        if not digits:
+            return number_matches(cells, "0")
         sign = "" if self.column.unsigned else "-?"
-        return number_matches(cells, rf"0|{sign}[1-9]\d{{0,{digits - 1}}}" if digits else "0")
+        return number_matches(cells, rf"0|{sign}[1-9]\d{{0,{digits - 1}}}")
 
     def read(self, text: str) -> str:
         whole = int(self.rounded(self.number(text), 0))

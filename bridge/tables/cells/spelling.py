@@ -2,6 +2,7 @@
 
 import contextlib
 import datetime as dt
+import itertools
 import json
 import math
 import re
@@ -43,14 +44,17 @@ def _json(value: Any) -> str:
         isinstance(value, Decimal) and not value.is_finite()
     ):
         raise BadValue(f"JSON has no way to say {value}")
-    return (
-        _text(value) if isinstance(value, JsonNumber | int | float | Decimal) else _json_string(_text(value))
-    )
+    if isinstance(value, JsonNumber | int | float | Decimal):
+        return _text(value)
+    return _json_string(_text(value))
 
 
 def _duration(nanoseconds: int) -> str:
     seconds, fraction = divmod(abs(nanoseconds), 10**9)
-    return f"PT{'-' if nanoseconds < 0 else ''}{seconds}{f'.{fraction:09}'.rstrip('0').rstrip('.')}S"
+    amount = f"{seconds}.{fraction:09}".rstrip("0").rstrip(".")
+    if nanoseconds < 0:
+        return f"PT-{amount}S"
+    return f"PT{amount}S"
 
 
 def _text(value: Any) -> str:
@@ -62,7 +66,9 @@ def _text(value: Any) -> str:
         case int():
             return str(Decimal(value))  # `str` refuses a very long integer
         case Decimal():
-            return f"{value:f}" if abs(value.adjusted()) < 100 else str(value)
+            if abs(value.adjusted()) < 100:
+                return f"{value:f}"
+            return str(value)
         case bytes():
             return rf"\x{value.hex()}"
         case dt.datetime() if (value.utcoffset() or dt.timedelta()).total_seconds() % 60:
@@ -79,8 +85,9 @@ def spell_value(value: Any, family: str, reading: Reading, *, documents: bool = 
     if value is None:
         return None
     if family == "json":
-        is_document = documents and isinstance(value, str) and value.lstrip().startswith(("{", "["))
-        return value if is_document else _json(value)
+        if documents and isinstance(value, str) and value.lstrip().startswith(("{", "[")):
+            return value
+        return _json(value)
     if family not in ("binary", "uuid", "other") and isinstance(value, bytes):
         try:
             return value.decode()
@@ -89,7 +96,9 @@ def spell_value(value: Any, family: str, reading: Reading, *, documents: bool = 
     if family == "binary" and isinstance(value, str):
         return _text(value.encode(errors="surrogatepass"))
     if family in NUMERIC and isinstance(value, JsonNumber | int | float | Decimal):
-        return _text(int(value) if isinstance(value, bool) else value).replace(".", reading.decimal or ".")
+        if isinstance(value, bool):
+            value = int(value)
+        return _text(value).replace(".", reading.decimal or ".")
     return _text(value)
 
 
@@ -104,17 +113,23 @@ def spell_values(
     texts: list[str | None] = []
     problems = {}
     for position, value in enumerate(values):
+        text: str | None
         try:
-            plain = as_they_are and type(value) is str
-            text = value if plain else spell_value(value, family, reading, documents=documents)
+            if as_they_are and type(value) is str:
+                text = value
+            else:
+                text = spell_value(value, family, reading, documents=documents)
             if text and not text.isascii():
                 text.encode()
         except UnicodeEncodeError:
-            text, problems[position] = None, f"{shown(text or '')} is not valid Unicode"
+            problems[position] = f"{shown(text or '')} is not valid Unicode"
+            text = None
         except RecursionError:
-            text, problems[position] = None, "the value is nested too deeply"
+            problems[position] = "the value is nested too deeply"
+            text = None
         except BadValue as error:
-            text, problems[position] = None, str(error)
+            problems[position] = str(error)
+            text = None
         texts.append(text)
     return pa.array(texts, pa.string()), problems
 
@@ -160,13 +175,14 @@ def spell_arrow(array: pa.Array, family: str, reading: Reading) -> tuple[pa.Arra
     if _is_moment(kind) and family != "json":
         return _moments(array, family), {}
     if pa.types.is_boolean(kind):
-        return (array.cast(pa.int8()) if family in NUMERIC else array).cast(pa.string()), {}
+        if family in NUMERIC:
+            array = array.cast(pa.int8())
+        return array.cast(pa.string()), {}
     if is_number(kind):
-        texts = (
-            _floats(array)
-            if pa.types.is_floating(kind) and family not in ("float", "json")
-            else array.cast(pa.string())
-        )
+        if pa.types.is_floating(kind) and family not in ("float", "json"):
+            texts = _floats(array)
+        else:
+            texts = array.cast(pa.string())
         if family in NUMERIC and reading.decimal == ",":
             return pc.replace_substring(texts, ".", ","), {}
         return texts, {}
@@ -182,15 +198,21 @@ def as_text(array: pa.Array) -> pa.Array | None:
 
 
 def _text_or_bytes(value: bytes | None) -> str | bytes | None:
-    with contextlib.suppress(UnicodeDecodeError):
-        if value is not None and not re.search(CONTROL, text := value.decode()):
-            return text
-    return value
+    if value is None:
+        return None
+    try:
+        text = value.decode()
+    except UnicodeDecodeError:
+        return value
+    if re.search(CONTROL, text):
+        return value
+    return text
 
 
 def _floats(array: pa.Array) -> pa.Array:
     """One NULL makes pandas turn ids into floats, and Arrow would print the long ones with an exponent."""
-    most = 2.0 ** (53 if array.type == pa.float64() else 24)
+    exact_bits = 53 if array.type == pa.float64() else 24
+    most = 2.0**exact_bits
     is_whole = pc.and_(pc.equal(pc.floor(array), array), pc.less_equal(pc.abs(array), most))
     digits = pc.if_else(is_whole, array, None).cast(pa.int64()).cast(pa.string())
     return pc.coalesce(digits, array.cast(pa.string()))
@@ -204,7 +226,9 @@ def _hex(array: pa.Array) -> pa.Array:
     doubled = pc.multiply_checked(pc.subtract(ends, ends[0]), pa.scalar(2, pa.int32()))
     texts = pa.Array.from_buffers(pa.string(), len(array), [None, doubled.buffers()[1], digits])
     texts = pc.binary_join_element_wise(r"\x", texts, "")
-    return texts if validity is None else pc.if_else(array.is_valid(), texts, None)
+    if validity is None:
+        return texts
+    return pc.if_else(array.is_valid(), texts, None)
 
 
 def _moments(array: pa.Array, family: str) -> pa.Array:
@@ -224,24 +248,18 @@ def _python(array: pa.Array) -> list[Any]:
         values = _moments(array, "text").to_pylist()
     elif pa.types.is_duration(kind):
         counts = array.view(pa.int64()).to_pylist()
-        values = [None if count is None else _duration(count * _NANOSECONDS[kind.unit]) for count in counts]
+        values = _map_valid(lambda count: _duration(count * _NANOSECONDS[kind.unit]), counts)
     elif pa.types.is_float32(kind):
         values = array.cast(pa.string()).cast(pa.float64()).to_pylist()
     elif pa.types.is_struct(kind):
-        fields = dict(zip((field.name for field in kind), map(_python, array.flatten()), strict=True))
-        values = [
-            {name: items[position] for name, items in fields.items()} if valid else None
-            for position, valid in enumerate(array.is_valid().to_pylist())
-        ]
+        values = _struct_dicts(array)
     elif pa.types.is_map(kind):
         entries = _python(array.view(pa.list_(pa.struct([kind.key_field, kind.item_field]))))
-        values = [
-            None if pairs is None else dict(_pair(*pair.values()) for pair in pairs) for pairs in entries
-        ]
+        values = _map_valid(_map_dict, entries)
     elif hasattr(array, "value_lengths") or pa.types.is_fixed_size_list(kind):
         items = iter(_python(array.flatten()))
         lengths = pc.list_value_length(array).to_pylist()
-        values = [None if length is None else [next(items) for _ in range(length)] for length in lengths]
+        values = _map_valid(lambda length: list(itertools.islice(items, length)), lengths)
     elif is_binary(kind) and not pa.types.is_fixed_size_binary(kind):
         values = list(map(_text_or_bytes, array.to_pylist()))
     elif isinstance(kind, pa.BaseExtensionType) and not isinstance(kind, pa.UuidType):
@@ -251,5 +269,21 @@ def _python(array: pa.Array) -> list[Any]:
     return values
 
 
-def _pair(key: Any, value: Any) -> tuple[str, Any]:
-    return _text(key), value
+def _map_valid(function: Callable[[Any], Any], values: list[Any]) -> list[Any]:
+    return [None if value is None else function(value) for value in values]
+
+
+def _struct_dicts(array: pa.Array) -> list[dict[str, Any] | None]:
+    names = [field.name for field in array.type]
+    fields = dict(zip(names, map(_python, array.flatten()), strict=True))
+    dicts: list[dict[str, Any] | None] = []
+    for position, is_valid in enumerate(array.is_valid().to_pylist()):
+        if is_valid:
+            dicts.append({name: items[position] for name, items in fields.items()})
+        else:
+            dicts.append(None)
+    return dicts
+
+
+def _map_dict(entries: list[dict[str, Any]]) -> dict[str, Any]:
+    return {_text(key): value for key, value in map(dict.values, entries)}
