@@ -157,6 +157,9 @@ class PostgreSQLStatements(Statements):
         self.run(f"ALTER TABLE {name} {', '.join(f'ALTER {cell} SET STATISTICS 10' for cell in cells)}")
         self.run(f"ANALYZE {name} ({', '.join(cells)})")
 
+    def analyze(self, name: str, columns: Sequence[str]) -> None:
+        self.run(f"ANALYZE {name} ({self.quote_all(columns)})")
+
     def create_displaced(self, name: str, names: Sequence[str], key: Sequence[str]) -> None:
         super().create_displaced(name, names, key)
         self._keep_private(name)
