@@ -48,6 +48,9 @@ class SQLiteStatements(Statements):
     def sortable(self, cell: str, column: Column) -> str:
         if column.family in ("time", "timestamp"):
             return _one_spelling(cell)
+        if column.family == "decimal" and not column.as_float:  # a float would lose digits
+            spellings.register(self.connection.connection.driver_connection)
+            return f"bridge_sortable({cell})"
         return self.computable(cell, column)
 
     def known_spelling(self, name: str, key: dict[str, Column]) -> str:

@@ -274,3 +274,16 @@ def test_a_mirror_deletes_any_key_that_the_source_lacks(sql_shop, monkeypatch, m
             connection.execute(names.insert(), [{"name": name} for name in lacking])
         shop.load("name\nkept\n", table="names", key="name", mode="mirror", force=True)
         assert shop.site.sql("SELECT name FROM names") == [("kept",)]
+
+
+@pytest.mark.parametrize("sql_shop", ["sqlite"], indirect=True)
+def test_sqlite_orders_decimals_by_every_digit(sql_shop):
+    shop, long = sql_shop, "9" * 25
+    shop.site.sql("DROP TABLE t")
+    shop.site.sql("CREATE TABLE t (id int PRIMARY KEY, v decimal_text)")
+    rising = ["-10", "-1.25", "-1.2", "0", "0.05", "0.5", "9", "10", f"{long}1", f"{long}2"]
+    lower, higher = rising[:-1], rising[1:]
+    for values in (lower, higher, lower):
+        lines = "".join(f"{n},{value}\n" for n, value in enumerate(values))
+        shop.load(f"id,v\n{lines}", mode="upsert", order_by="v", force=True)
+    assert list(shop.values().values()) == higher
