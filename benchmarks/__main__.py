@@ -53,6 +53,7 @@ PARTS = {
     "parts": feeds.parts,
     "lineage": feeds.lineage,
     "slices": feeds.slices,
+    "polling": feeds.polling,
     "workers": scaling.workers,
     "api": api_calls.api_calls,
     "link": link.link,

@@ -4,11 +4,19 @@ import csv
 import datetime as dt
 import functools
 import itertools
-from collections.abc import Iterator
+import json
+import time
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
+import fsspec
+
 from benchmarks.bench import COLUMNS, Bench, Figure, at_most, require
-from bridge import schedule_tasks
+from bridge import poll, schedule_tasks
+from bridge.core.settings import Settings
+from bridge.feeds.folder import Folder
+from bridge.ledger import feeds
+from bridge.ledger.ledger import Ledger
 
 _PARTS = 5000
 _FIRST_DAY = dt.date(2026, 1, 1)
@@ -58,6 +66,36 @@ def slices(bench: Bench) -> Iterator[Figure]:
     yield at_most(
         "replacing it with lineage, which keeps the old rows, beside without", alone, untraced, 1.15
     )
+
+
+def polling(bench: Bench) -> Iterator[Figure]:
+    """In CPU time. The old files are put on record directly, as loading them would take an hour."""
+    folder, count = bench.folder / "old", bench.scaled(10_000)
+    folder.mkdir()
+    keys = {"source": "old", "files": "{n}.csv", "settle": 0, "table": "polled", "database_url": bench.url}
+    config = bench.folder / "polling.yaml"
+    config.write_text(json.dumps({"feeds": {"old": keys}}))
+    poll(config=config)
+    for number in range(count):
+        (folder / f"{number}.csv").write_text("n\n1\n")
+    with feeds.changing(Ledger(Settings.load(database_url=bench.url)), "old") as changes:
+        for name, entry in Folder(str(folder), {}).list(1).items():
+            changes.save(feeds.FileRecord(name, {}, "loaded", versions={name: entry.version}))
+    require("the news of a poll", poll(config=config), [])
+    polled, listed = bench.medians(
+        {
+            "a poll": lambda: _cpu_seconds(lambda: poll(config=config)),
+            "a listing": lambda: _cpu_seconds(lambda: fsspec.filesystem("file").ls(folder, detail=True)),
+        },
+        9,
+    )
+    yield at_most(f"a poll of {count:,} old files, beside fsspec's listing of them", polled, listed, 1.5)
+
+
+def _cpu_seconds(work: Callable[[], object]) -> float:
+    started = time.process_time()
+    work()
+    return time.process_time() - started
 
 
 def parts(bench: Bench) -> Iterator[Figure]:

@@ -1,4 +1,4 @@
-"""Imports what every chunk needs, in the process that Airflow forks its tasks from.
+"""Imports what our tasks need, in the process that Airflow forks its tasks from.
 
 Otherwise each task imports it afresh, which costs more than the DagRun around it.
 """
@@ -12,6 +12,9 @@ _MODULES = (
     "bridge.backends.airflow.supervisor",
     "bridge.backends.airflow",
     "bridge.worker.runner",
+    "bridge.airflow.following",
+    "bridge.feeds.awaiting",
+    "bridge.feeds.polling",
     "sqlalchemy.dialects.postgresql",
     "psycopg",
     "pymysql",

@@ -26,13 +26,14 @@ def poll_line(result: PollResult, config: Config) -> str:
     by_hand = feed_command(_path_to(config, result.feed, result.file), result.feed, config.path)
     if result.outcome == "skipped":
         return f"{result}\n  to apply it all the same, run `{by_hand}`"
-    give_up = shlex.join(
-        ["fanout", "poll", result.feed, *config_flag(config.path), f"--give-up={result.file}"]
-    )
-    return (
-        f"{result}\n  mend the file, or the feed's keys in {config.path.name}, and poll again\n"
-        f"  or load only this one, by adding flags to `{by_hand}`\n  or leave it out: `{give_up}`"
-    )
+    poll = shlex.join(["fanout", "poll", result.feed, *config_flag(config.path)])
+    ways = [
+        f"mend the file, or the feed's keys in {config.path.name}, and poll again",
+        f"or mend something else, and run `{poll} --try-again`",
+        f"or load only this file, by adding flags to `{by_hand}`",
+        f"or leave it out with `{poll} --give-up={shlex.quote(result.file)}`",
+    ]
+    return "\n  ".join([str(result), *ways])
 
 
 def _path_to(config: Config, feed: str, file: str) -> str:

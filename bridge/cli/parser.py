@@ -52,7 +52,13 @@ def build_parser() -> argparse.ArgumentParser:
         "--every", type=float, default=30, metavar="N", help="seconds between polls (default: 30)"
     )
     poll.add_argument("--dry-run", action="store_true", help="say which files are ready, and load none")
-    poll.add_argument("--try-again", metavar="FILE", help="first have this broken file of FEED opened again")
+    poll.add_argument(
+        "--try-again",
+        metavar="FILE",
+        nargs="?",
+        const="",
+        help="first have this file of FEED opened again, or all its broken ones",
+    )
     poll.add_argument(
         "--give-up", metavar="FILE", help="first give up this file of FEED, so that later ones load"
     )

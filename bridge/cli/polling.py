@@ -14,6 +14,7 @@ from bridge.feeds.config import Config
 from bridge.feeds.polling import Polling
 from bridge.feeds.results import PollResult
 from bridge.feeds.watching import Watching
+from bridge.ledger.ledger import Ledger
 
 FAILED = 1
 
@@ -34,7 +35,7 @@ def poll(
     if feed is not None:
         names = [*names, feed]
     polling = Polling(Config(config, overrides=settings), dry_run)
-    for file, change in ((give_up, state.give_up), (try_again, state.try_again)):
+    for file, change in ((give_up, state.give_up), (try_again, _try_again)):
         if file is None:
             continue
         chosen = polling.config.choose(names)
@@ -53,6 +54,12 @@ def poll(
                 output.result(None, feed_reports.poll_line(result, polling.config))
     output.result([result.as_dict() for result in found], "" if found else "nothing is new")
     return FAILED if any(result.failed for result in found) else 0
+
+
+def _try_again(ledger: Ledger, feed: str, file: str) -> None:
+    files = [file] if file else [each.name for each in state.feed_files(ledger, feed, ["broken"])]
+    for name in files:
+        state.try_again(ledger, feed, name)
 
 
 def _print_news(output: Output, watching: Watching, results: Iterable[PollResult]) -> None:

@@ -170,7 +170,8 @@ class Config:
             if word in entries:
                 line, node = entries[word]
                 advice = ""
-                if isinstance(node, yaml.ScalarNode) and str(error).endswith(f"not {node.value!r}"):
+                lists_values = " such as " not in str(error)
+                if lists_values and str(error).endswith(f"not {node.value!r}"):
                     advice = suggestion(node.value, words[3:])
                 return self._document.error(line, f"{error}{advice}")
         return self._document.error(self._feeds[feed][0], str(error))

@@ -52,6 +52,8 @@ def find_deliveries(feed: Feed, listing: Mapping[str, Entry]) -> dict[str, Deliv
         if spelled is None:
             continue
         try:
+            if "\n" in path:
+                raise ValueError("its name has a line break; rename it")
             parts = naming.files.read_dates(spelled)
         except ValueError as error:
             found[path] = Delivery(path, {}, problem=str(error), versions={path: entry.version})

@@ -171,4 +171,9 @@ class Loader:
         result = self.result(record, "already_loaded" if report.already_loaded else "loaded")
         if report.already_loaded:
             return result
-        return dataclasses.replace(result, rows_done=report.rows_done, rows_rejected=report.rows_rejected)
+        return dataclasses.replace(
+            result,
+            rows_done=report.rows_done,
+            rows_rejected=report.rows_rejected,
+            warnings=tuple(report.warnings),
+        )

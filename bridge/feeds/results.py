@@ -19,6 +19,7 @@ class PollResult:
     import_id: str | None = None
     rows_done: int = 0
     rows_rejected: int = 0
+    warnings: tuple[str, ...] = ()  # of its import
     is_new: bool = True  # False where an earlier poll has said the same
 
     @property
@@ -30,8 +31,11 @@ class PollResult:
         return {**vars(self), "failed": self.failed}
 
     def __str__(self) -> str:
-        words = [self.feed, self.file, self._verdict(), self.reason]
-        return ": ".join(word for word in words if word)
+        file = self.file
+        if file and not file.isprintable():  # the sender chose it
+            file = repr(file)
+        line = ": ".join(word for word in (self.feed, file, self._verdict(), self.reason) if word)
+        return "\n  warning: ".join([line, *self.warnings])
 
     def _verdict(self) -> str:
         if self.outcome == "loaded":

@@ -12,6 +12,7 @@ from bridge import get_import
 from devstack.process import HOST
 from tests.acceptance.airflow.feed import FeedServer
 from tests.acceptance.airflow.runs import Run
+from tests.feeds import deliver
 from tests.sites import Site
 
 pytestmark = pytest.mark.timeout(900)
@@ -82,7 +83,7 @@ def first(airflow, place):
         "2025-03-11.csv": csv(20, 2),
     }
     place.web.cut_short.add("2026-01-08.csv")
-    (place.folder / "2026-01-05.csv").write_text(csv(0, 15))
+    deliver(place.folder / "2026-01-05.csv", csv(0, 15))
     runs = types.SimpleNamespace(
         one_slot=Run(airflow, "daily_one_slot", day="2026-01-05"),
         bucket=Run(airflow, "daily_bucket", day="2026-01-05", backend="celery"),

@@ -53,10 +53,11 @@ class Feed:
         self.expected[day] = [(*row, report["id"]) for row in rows]
         self.check()
 
-    def refusal(self, day):
-        log = self.run(day).failure()
+    def refusals(self, *days):
+        """The logs of their runs, which go side by side."""
+        logs = [run.failure() for run in list(map(self.run, days))]
         self.check()
-        return log
+        return logs
 
     def check(self):
         found = self.site.sql(
@@ -100,22 +101,23 @@ def play(feed):
     feed.landed(TUESDAY, rows, late)
 
     feed.deliver(WEDNESDAY, range(300, 304))
-    assert "has 4 rows, and min_rows (--min-rows) asks for 7" in feed.refusal(WEDNESDAY)
-    feed.load(WEDNESDAY, feed.deliver(WEDNESDAY, range(300, 310)), expect_rows=10)
+    renamed = feed.deliver(THURSDAY, range(400, 410), header="id,E-Mail Address")
+    corrected = feed.deliver(TUESDAY, range(202, 211), domain="b.test")
+    wednesday, thursday, tuesday = feed.refusals(WEDNESDAY, THURSDAY, TUESDAY)
+    assert "has 4 rows, and min_rows (--min-rows) asks for 7" in wednesday
+    assert "--rename 'E-Mail Address=email'" in thursday
+    assert "set if_changed to 'replace'" in tuesday
 
-    rows = feed.deliver(THURSDAY, range(400, 410), header="id,E-Mail Address")
-    assert "--rename 'E-Mail Address=email'" in feed.refusal(THURSDAY)
+    feed.load(WEDNESDAY, feed.deliver(WEDNESDAY, range(300, 310)), expect_rows=10)
     (feed.folder / "edited").touch()
-    feed.load(THURSDAY, rows)
+    feed.load(THURSDAY, renamed)
 
     rows = feed.deliver(FRIDAY, range(500, 505), "part-0.csv", "id,E-Mail Address")
     rows += feed.deliver(FRIDAY, range(505, 510), "part-1.csv", "E-Mail Address,id")
     feed.load(FRIDAY, rows)
 
     original = feed.expected[TUESDAY]
-    rows = feed.deliver(TUESDAY, range(202, 211), domain="b.test")
-    assert "set if_changed to 'replace'" in feed.refusal(TUESDAY)
-    feed.load(TUESDAY, rows, if_changed="replace")
+    feed.load(TUESDAY, corrected, if_changed="replace")
 
     correction = feed.expected[TUESDAY][0][-1]
     with feed.killing_the_writer():

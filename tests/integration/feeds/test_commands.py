@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 from pathlib import Path
 
@@ -66,6 +67,21 @@ def test_the_advice_loads_a_broken_folder_and_then_its_rejects_with_the_feeds_se
     deliver("in/2/READY")
     [refused] = bridge.poll(config="feeds.yaml")
     assert ("is a file of rejects" in refused.reason, shop.numbers("t")) == (True, [1, 2])
+
+
+def test_the_advice_tries_every_broken_file_again_once_the_table_is_mended(shop):
+    shop.sql("CREATE TABLE t (n integer, needed text NOT NULL)")
+    write_settings(f={"source": "in", "table": "t"})
+    deliver("in/a.csv", "n,more\n1,x\n")
+    deliver(os.fsdecode(b"in/b\xff.csv"), "n\n2\n")
+    deliver("in/c\nf: d.csv", "n\n3\n")
+    said = fanout("poll", expect=1)
+    assert "f: 'c\\nf: d.csv': broken: its name has a line break" in said
+    shop.sql("DROP TABLE t")
+    shop.sql("CREATE TABLE t (n integer)")
+    said = fanout(re.search("`fanout (poll f --try-again)`", said)[1], expect=1)
+    assert re.search(r"a\.csv: loaded 1 row .*\n  warning: .*more", said)
+    assert shop.numbers("t") == [1, 2]
 
 
 def test_a_file_that_is_sent_again_leaves_its_mended_rejects_in_place(shop):
