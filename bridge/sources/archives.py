@@ -46,7 +46,10 @@ class Member(Location):
         try:
             file: IO[bytes] = self._open()
         except Exception as error:  # each way of packing has errors of its own
-            cause = "it needs a password; unpack it first" if "encrypted" in str(error) else describe(error)
+            if "encrypted" in str(error):
+                cause = "it needs a password; unpack it first"
+            else:
+                cause = describe(error)
             raise SourceError(f"{self.name} cannot be unpacked: {cause}") from None
         return file
 
@@ -55,14 +58,17 @@ def archive_kind(stream: Stream) -> str | None:
     head = stream.peek(_TAR_BLOCK)
     if head.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         return "zip"
-    return "tar" if head[257:263] in (b"ustar\0", b"ustar ") and b"\0" in head[:257] else None
+    if head[257:263] in (b"ustar\0", b"ustar ") and b"\0" in head[:257]:
+        return "tar"
+    return None
 
 
 def list_members(stream: Stream, source: Source, stack: contextlib.ExitStack) -> list[Member]:
     """In the order of their names, without folders and what macOS adds. `stack` keeps them open."""
     list_entries = _in_zip if archive_kind(stream) == "zip" else _in_tar
     members: dict[str, Member] = {}
-    tally, total = Tally(), 0
+    tally = Tally()
+    total = 0
     for count, (path, size, open) in enumerate(list_entries(stream.rewindable(stack), source, stack), 1):
         if count > MOST_MEMBERS:
             raise source.refusal(f"it holds more than {MOST_MEMBERS:,} files; unpack it first")
@@ -78,7 +84,9 @@ def list_members(stream: Stream, source: Source, stack: contextlib.ExitStack) ->
 
 def listed(members: list[Member]) -> str:
     names = [excerpt(member.path) for member in members[:3]]
-    return ", ".join(names + ["..."] * (len(members) > 3))
+    if len(members) > 3:
+        names.append("...")
+    return ", ".join(names)
 
 
 def open_zip(file: IO[bytes], source: Source) -> "zipfile.ZipFile":
@@ -98,9 +106,9 @@ def _in_zip(file: IO[bytes], source: Source, stack: contextlib.ExitStack) -> Ite
     archive = stack.enter_context(open_zip(file, source))
     names = archive.namelist()
     if "xl/workbook.xml" in names:
-        advice = (
-            "end its name in .xlsx" if "format" not in source.decisions else f"set {named('format')} to xlsx"
-        )
+        advice = "end its name in .xlsx"
+        if "format" in source.decisions:
+            advice = f"set {named('format')} to xlsx"
         raise source.refusal(f"this is an Excel workbook; {advice}")
     if "[Content_Types].xml" in names or "META-INF/manifest.xml" in names:
         raise source.refusal("this is an Office or OpenDocument file, but no .xlsx; save it as .xlsx or .csv")

@@ -34,16 +34,19 @@ class ArrowDigest:
         if isinstance(column, pa.ExtensionArray):
             column = column.storage
         self._add_fixed((*path, _NULLS), column.is_null())
-        column = column.drop_null() if column.null_count else column
+        if column.null_count:
+            column = column.drop_null()
         type = column.type
         if not len(column):
             return
         if type in VARIABLE_WIDTH:
             self._add_fixed((*path, _LENGTHS), pc.binary_length(column))
             _, offsets, data = column.buffers()
-            wide = type in (pa.large_string(), pa.large_binary())
-            bounds = memoryview(offsets)[: (column.offset + len(column) + 1) * (8 if wide else 4)]
-            bounds = bounds.cast("q") if wide else bounds.cast("i")
+            count = column.offset + len(column) + 1
+            if type in (pa.large_string(), pa.large_binary()):
+                bounds = memoryview(offsets)[: count * 8].cast("q")
+            else:
+                bounds = memoryview(offsets)[: count * 4].cast("i")
             self._hashes[*path, _VALUES].update(memoryview(data or b"")[bounds[column.offset] : bounds[-1]])
         elif pa.types.is_struct(type):
             for number, field in enumerate(column.flatten()):

@@ -70,7 +70,8 @@ class Source(abc.ABC):
     def warn(self, message: str, *, is_misread: bool) -> None:
         """Unlike a refusal, this leaves a file that was loaded before `already_loaded`."""
         self.warnings.append(message)
-        self.misreadings += [message] * is_misread
+        if is_misread:
+            self.misreadings.append(message)
 
     def has_table_column(self, name: str) -> bool:
         return bare_name(name) in self._bare_table_columns
@@ -83,7 +84,9 @@ class Source(abc.ABC):
         self, cause: str, line: int | None = None, error: type[SourceError] = SourceError
     ) -> SourceError:
         file, number = places.file_and_line(self.files, line or 0)
-        return error(f"{file}{'' if line is None else f', line {number}'}: {cause}")
+        if line is None:
+            return error(f"{file}: {cause}")
+        return error(f"{file}, line {number}: {cause}")
 
     def spell_place(self, place: int) -> str:
         return places.spell(*places.part_and_line(self.files, place))
@@ -96,4 +99,6 @@ def bare_name(name: str) -> str:
 
 def excerpt(text: str) -> str:
     """The user's text, short and on one line, for a message."""
-    return repr(text if len(text) <= 60 else text[:57] + "...")
+    if len(text) > 60:
+        text = text[:57] + "..."
+    return repr(text)

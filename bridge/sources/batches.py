@@ -62,7 +62,9 @@ def name_columns(given: Sequence[str], source: Source) -> list[str]:
             changes.append(f"column {number} is called {excerpt(name)}")
         names[name] = None
     if changes:
-        more = f" and {len(changes) - 5} more" if len(changes) > 5 else ""
-        source.warnings.append(f"some column names are empty or repeated, so {', '.join(changes[:5])}{more}")
+        warning = f"some column names are empty or repeated, so {', '.join(changes[:5])}"
+        if len(changes) > 5:
+            warning += f" and {len(changes) - 5} more"
+        source.warnings.append(warning)
     source.columns = list(names)
     return source.columns

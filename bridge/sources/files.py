@@ -71,7 +71,9 @@ class FileSource(Source):
             stream.start_hashing()
             content = stream.read(most_bytes + 1)
             self.digest = stream.hash.hexdigest()
-        return content if len(content) <= most_bytes else None
+        if len(content) > most_bytes:
+            return None
+        return content
 
     def has_more_rows_than(self, count: int) -> bool:
         if not self.location.is_cheap_to_open:
@@ -120,7 +122,9 @@ class FileSource(Source):
 
     def _choose_format(self, filename: str) -> None:
         path = PurePosixPath(filename.lower())
-        extension = (path.with_suffix("") if path.suffix in COMPRESSIONS else path).suffix
+        if path.suffix in COMPRESSIONS:
+            path = path.with_suffix("")
+        extension = path.suffix
         format = self.options.format or _EXTENSIONS.get(extension)
         if format is None:
             advice = _ADVICE.get(extension, f"set {named('format')} to one of {', '.join(FORMATS)}")

@@ -29,13 +29,18 @@ def read_fixed(stream: Stream, source: Source) -> Iterator[Rows | Reject]:
         itertools.islice(itertools.dropwhile(lambda each: each.line < wanted, records), SAMPLE_RECORDS)
     )
     position = _find_header(sample, names, source)
-    header, header_rows, rule = None, 0, None
+    header = rule = None
+    header_line = header_rows = 0
     if position is not None:
         header, *sample = sample[position:]
-        rule = sample[0] if sample and is_rule(sample[0], header) else None
-        header_rows = source.options.header_rows or (2 if rule else 1)
+        header_line = header.line
+        header_rows = 1
+        if sample and is_rule(sample[0], header):
+            rule = sample[0]
+            header_rows = 2
+        header_rows = source.options.header_rows or header_rows
         sample = sample[header_rows - 1 :]
-    source.decisions.update(header_line=header.line if header else 0, header_rows=header_rows)
+    source.decisions.update(header_line=header_line, header_rows=header_rows)
     body: Iterator[Record] = itertools.chain(sample, records)
     if header and rule:  # which SQL*Plus prints again on each page
         top = (header.text, rule.text)

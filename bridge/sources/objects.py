@@ -38,8 +38,11 @@ class ObjectSource(Source):
     def read(self) -> Iterator[Rows]:
         rest = iter(queries.streamed(self._items))
         first = list(itertools.islice(rest, 1))
-        read = self._read_arrow if first and is_arrow(first[0]) else self._read_values
-        yield from read(itertools.chain(first, rest))
+        items = itertools.chain(first, rest)
+        if first and is_arrow(first[0]):
+            yield from self._read_arrow(items)
+        else:
+            yield from self._read_values(items)
 
     def has_more_rows_than(self, count: int) -> bool:
         if not isinstance(self._items, list | tuple | range):

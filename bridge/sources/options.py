@@ -70,12 +70,21 @@ class ReadOptions:
             if getattr(self, name) > most:
                 raise UsageError(f"{name} can be at most {most:,}, not {getattr(self, name):,}")
 
+    @property
+    def quote_mark(self) -> str:
+        """Empty if fields are never quoted."""
+        if self.quote == "none":
+            return ""
+        return self.quote or '"'
+
     def _check_widths(self) -> None:
         if self.widths is None:
             if self.format == "fixed":
                 raise UsageError(f"format 'fixed' needs {named('widths')}, as id=4,name=6")
             return
-        widths = _parse_widths(self.widths) if isinstance(self.widths, str) else self.widths
+        widths = self.widths
+        if isinstance(widths, str):
+            widths = _parse_widths(widths)
         if not isinstance(widths, Mapping) or not widths or not all(isinstance(name, str) for name in widths):
             raise UsageError(f"widths must give each column's name and width, not {self.widths!r}")
         for name, width in widths.items():
@@ -111,7 +120,10 @@ class ReadOptions:
 def _spelled_out(delimiter: str) -> str:
     """A character that is hard to type, by its name or its code."""
     if code := re.fullmatch(r"\\(?:x|u00)([0-7][0-9a-fA-F])|\\([01][0-7]{2})", delimiter):
-        return chr(int(code[1], 16) if code[1] else int(code[2], 8))
+        hexadecimal, octal = code.groups()
+        if hexadecimal:
+            return chr(int(hexadecimal, 16))
+        return chr(int(octal, 8))
     return {"tab": "\t", "\\t": "\t", "ctrl-a": "\x01", "^a": "\x01"}.get(delimiter.lower(), delimiter)
 
 

@@ -43,7 +43,9 @@ class Int96Times:
                 # Arrow writes nanoseconds only from a column that holds no far year.
                 is_far |= has_far and not (remainders and self._is_from_arrow)
         # Nanoseconds reach only from 1677 to 2262, so they are for files that need them and can have them.
-        self.unit = "ns" if not paths or (has_nanoseconds and not is_far) else "us"
+        self.unit = "us"
+        if not paths or (has_nanoseconds and not is_far):
+            self.unit = "ns"
         if has_nanoseconds and is_far:
             source.warn(
                 "its INT96 timestamps have nanoseconds, which cannot be kept beside years outside 1677 to "
@@ -135,12 +137,11 @@ class OldCalendar:
         # The first releases of Spark left no version, and neither do programs that write for it.
         self._is_unsure = _SPARK + b"sql.parquet.row.metadata" in marks and not version and not is_old
         self._is_utc = marks.get(_SPARK + b"timeZone", b"").removeprefix(b"Etc/") in (b"UTC", b"GMT", b"Z")
-        self._names = {
-            name
-            for column in map(metadata.schema.column, range(metadata.num_columns))
-            if self._is_unsure or (is_old_int96 if column.physical_type == "INT96" else is_old)
-            for name in (column.path, column.path.partition(".")[0])
-        }
+        self._names: set[str] = set()
+        for column in map(metadata.schema.column, range(metadata.num_columns)):
+            has_old_calendar = is_old_int96 if column.physical_type == "INT96" else is_old
+            if has_old_calendar or self._is_unsure:
+                self._names.update((column.path, column.path.partition(".")[0]))
 
     def rebased(self, batch: pa.RecordBatch) -> pa.RecordBatch:
         """With the days that the writer showed."""
@@ -152,8 +153,12 @@ class OldCalendar:
     def _column(self, column: pa.Array, name: str) -> pa.Array:
         for moments in _moments_in(column):
             is_date = pa.types.is_date32(moments.type)
-            counts = moments.view(pa.int32() if is_date else pa.int64())
-            day = 1 if is_date else _IN_A_DAY[moments.type.unit]
+            if is_date:
+                counts = moments.view(pa.int32())
+                day = 1
+            else:
+                counts = moments.view(pa.int64())
+                day = _IN_A_DAY[moments.type.unit]
             earliest = (pc.min(counts).as_py() or 0) // day
             if earliest < _STANDARD_ZONES_FROM and not (is_date or self._is_utc or self._is_unsure):
                 self._warn(

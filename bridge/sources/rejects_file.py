@@ -62,7 +62,9 @@ def write_rejects(
         names: dict[str, None] = {}
         with tempfile.TemporaryFile("w+", encoding="ascii") as spool:
             for reject in rejects:
-                cells = reject.cells if isinstance(reject.cells, dict) else {"value": reject.text}
+                cells = reject.cells
+                if not isinstance(cells, dict):
+                    cells = {"value": reject.text}
                 names.update(dict.fromkeys(cells))
                 print(json.dumps([reject.line, "", reject.reason, cells, reject.file]), file=spool)
             spool.seek(0)
@@ -76,21 +78,36 @@ def _write(out: TextIO, rejects: Iterable[Reject], columns: Sequence[str]) -> No
     for reject in rejects:
         if isinstance(reject.cells, dict) and columns[0] not in _WHOLE_ROW.values():
             cells = [guard_cell(reject.cells.get(name, "")) for name in columns]
+        elif isinstance(reject.cells, list):
+            cells = _with_markers(reject.cells, len(columns))
         else:
-            cells = list(map(guard_cell, reject.cells if isinstance(reject.cells, list) else [reject.text]))
-            cells[len(columns) :] = [cell if cell.strip() else _SURPLUS for cell in cells[len(columns) :]]
-            cells += [_MISSING] * (len(columns) - len(cells))
-        place = guard_cell(f"{reject.file}:{reject.line}") if reject.file else reject.line
+            cells = _with_markers([reject.text], len(columns))
+        place: int | str = reject.line
+        if reject.file:
+            place = guard_cell(f"{reject.file}:{reject.line}")
         writer.writerow([place, guard_cell(reject.reason), *cells])
+
+
+def _with_markers(fields: list[str], width: int) -> list[str]:
+    """The guarded cells, with a marker for each missing field and each blank one past `width`."""
+    cells = list(map(guard_cell, fields))
+    for position in range(width, len(cells)):
+        if not cells[position].strip():
+            cells[position] = _SURPLUS
+    return cells + [_MISSING] * (width - len(cells))
 
 
 def guard_cell(cell: str) -> str:
     cell = cell.encode(errors="backslashreplace").decode()
-    return "'" + cell if _UNSAFE.match(cell) else cell
+    if _UNSAFE.match(cell):
+        return "'" + cell
+    return cell
 
 
 def _unescape(cell: str) -> str:
-    return cell[1:] if cell.startswith("'") and _UNSAFE.match(cell) else cell
+    if cell.startswith("'") and _UNSAFE.match(cell):
+        return cell[1:]
+    return cell
 
 
 def is_rejects_header(cells: Sequence[str]) -> bool:
@@ -145,7 +162,9 @@ def _unmended(record: Record, cells: list[str], count: int) -> Reject:
         f"and remove each {_SURPLUS} and whatever is past the last column"
     )
     # One more, or the next file of rejects would show a row whose marker only moved as mended.
-    return Reject(record.line, record.text, reason, fields + [""] * (len(fields) == count))
+    if len(fields) == count:
+        fields.append("")
+    return Reject(record.line, record.text, reason, fields)
 
 
 class GuardSigns:
@@ -157,7 +176,9 @@ class GuardSigns:
 
     def look(self, rows: Rows) -> None:
         self._rows += len(rows)
-        for column in rows.data.columns if self._rows <= _MOST_MENDED else ():
+        if self._rows > _MOST_MENDED:
+            return
+        for column in rows.data.columns:
             suspect = pc.or_(pc.starts_with(column, "'"), pc.ends_with(column, " field>"))
             lines, cells = rows.places.filter(suspect).to_pylist(), column.filter(suspect).to_pylist()
             for line, cell in zip(lines, cells, strict=True):
@@ -169,10 +190,11 @@ class GuardSigns:
         if not self._signs or source.options.escape or self._rows > _MOST_MENDED:
             return
         line = min(self._signs)
-        as_csv = "save it as CSV, and " * (source.decisions.get("format") == "xlsx")
+        is_workbook = source.decisions.get("format") == "xlsx"
+        as_csv = "save it as CSV, and " if is_workbook else ""
         source.warn(
             f"line {line} has {excerpt(self._signs[line])}, as in a file of rejects, where an apostrophe "
             f"guards a cell from spreadsheets; {as_csv}set {named('escape')} to apostrophe to read the "
             "original values, or to none if this is plain text",
-            is_misread=len(self._signs) * _ROWS_TO_A_STRAY >= self._rows and not as_csv,
+            is_misread=len(self._signs) * _ROWS_TO_A_STRAY >= self._rows and not is_workbook,
         )

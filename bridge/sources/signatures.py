@@ -57,4 +57,6 @@ def _other_text_format(head: bytes, format: str, source: Source) -> str | None:
         return "json"
     lines = [line for line in head.splitlines()[:5] if line.strip()]
     is_delimited = bool(re.search(rb"[,;|\t]", head)) and not any(map(_START_OF_JSON.match, lines))
-    return "csv" if format in ("json", "jsonl") and is_delimited else None
+    if format in ("json", "jsonl") and is_delimited:
+        return "csv"
+    return None

@@ -141,7 +141,8 @@ def decompress(
         inner = gzip.GzipFile(fileobj=stream, mode="rb")
     elif compression in ("bzip2", "xz"):
         # Python can be built without these modules.
-        inner = importlib.import_module("bz2" if compression == "bzip2" else "lzma").open(stream)
+        module = {"bzip2": "bz2", "xz": "lzma"}[compression]
+        inner = importlib.import_module(module).open(stream)
     else:
         codec = "gzip" if compression == "deflate" else compression  # Arrow's gzip reads both
         inner = pa.CompressedInputStream(pa.PythonFile(stream, "r"), codec)

@@ -99,11 +99,13 @@ def _doubt_delimiter(best: Reading, head: bytes, line: int, source: Source) -> N
 
 def _long_delimiter(header: str) -> str | None:
     """The one run of marks, such as ~|~, that stands between all the names."""
-    runs = set(_RUN_OF_MARKS.findall(header))
+    runs: set[str] = set(_RUN_OF_MARKS.findall(header))
     if len(runs) != 1:
         return None
     [run] = runs
-    return run if len(run) > 1 and run.strip(";") else None
+    if len(run) > 1 and run.strip(";"):
+        return run
+    return None
 
 
 def _doubt_single_quotes(reading: Reading, source: Source) -> None:
@@ -111,7 +113,9 @@ def _doubt_single_quotes(reading: Reading, source: Source) -> None:
     rows = [
         record for record in reading.table[1:] if "\"'" not in record.text and not may_be_footer(record.text)
     ]
-    for position in range(len(reading.table[0].cells) if rows else 0):
+    if not rows:
+        return
+    for position in range(len(reading.table[0].cells)):
         filled = [record for record in rows if look_of("".join(record.cells[position : position + 1]))]
         if len(filled) * 2 >= len(rows) and all(_is_in_single_quotes(row.cells[position:]) for row in filled):
             source.warn(
@@ -130,8 +134,10 @@ def _is_in_single_quotes(cells: list[str]) -> bool:
 
 def even_delimiter(lines: list[bytes]) -> str | None:
     """The delimiter that these lines hold equally often, but for the odd title or broken row."""
+    if len(lines) < 2:
+        return None
     lines = [_NO_DELIMITERS.sub(b"", line) for line in lines]
-    for mark in "\x01" + _DELIMITERS if len(lines) > 1 else "":
+    for mark in "\x01" + _DELIMITERS:
         count, times = Counter(line.count(mark.encode()) for line in lines).most_common(1)[0]
         # In prose and in logs, a space follows.
         is_prose = mark in ",;" and count < 2 and sum(f"{mark} ".encode() in line for line in lines) >= times
@@ -162,11 +168,13 @@ def _doubt_tie(best: Reading, other: str, source: Source) -> None:
     is_punctuation = f"{other} " in header.text and f"{used} " not in header.text
     is_decimal_comma = other == "," and not re.search(r"(?<!\d),|,(?!\d)", header.text)
     is_settled = used == "\t" or is_punctuation or is_decimal_comma
-    source.warn(
+    message = (
         f"line {header.line} and those below split evenly at {used!r} and at {other!r}; "
-        f"set {named('delimiter')} to the right one" + f" ({used!r} was used)" * is_settled,
-        is_misread=not is_settled,
+        f"set {named('delimiter')} to the right one"
     )
+    if is_settled:
+        message += f" ({used!r} was used)"
+    source.warn(message, is_misread=not is_settled)
 
 
 def _merit(reading: Reading) -> tuple[int, bool, int, bool, int]:
@@ -179,15 +187,19 @@ def _merit(reading: Reading) -> tuple[int, bool, int, bool, int]:
 def _read(head: bytes, line: int, delimiter: str, source: Source, has_titles: bool = True) -> Reading:
     options = source.options
     has_escapes = options.escape == "backslash"
-    quote = options.quote or ("none" if has_escapes and _is_bare_dump(head, delimiter) else '"')
-    quote = "" if quote == "none" else quote
+    quote = options.quote_mark
+    if not options.quote and has_escapes and _is_bare_dump(head, delimiter):
+        quote = ""
 
     def attempt(trim_spaces: bool) -> Reading:
         splitter = Splitter(Dialect(delimiter, quote, trim_spaces, has_escapes), source)
         records = sample(head, line, splitter)
         position = 0
         if records and options.header_line is None:
-            position = find_header(records, source) if has_titles else find_by_names(records, source) or 0
+            if has_titles:
+                position = find_header(records, source)
+            else:
+                position = find_by_names(records, source) or 0
         table = records[position:]
         has_header = bool(table) and options.header_line != 0
         return Reading(
@@ -232,6 +244,8 @@ def _is_bare_dump(head: bytes, delimiter: str) -> bool:
 
 
 def _has_space_after_each(text: str, delimiter: str, quote: str) -> bool:
-    outside_quotes = "x".join(text.split(quote)[::2]) if quote else text
+    outside_quotes = text
+    if quote:
+        outside_quotes = "x".join(text.split(quote)[::2])
     followers = re.findall(f"{re.escape(delimiter)}(?=(.))", outside_quotes.rstrip(delimiter))
     return set(followers) == {" "}

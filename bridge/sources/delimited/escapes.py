@@ -21,13 +21,22 @@ class Escapes:
         }
         # No dump writes any other escape, so such a backslash is kept as text.
         self.followers = f"[{re.escape(''.join(self._meanings))}]"
-        self._escape = re.compile(rf"\\({self.followers})" + f"|({re.escape(quote)}){{2}}" * bool(quote))
+        pattern = rf"\\({self.followers})"
+        if quote:
+            pattern += f"|({re.escape(quote)}){{2}}"
+        self._escape = re.compile(pattern)
 
     def undo(self, cell: str, is_quoted: bool = False) -> str:
         def meaning(found: re.Match[str]) -> str:
-            return self._meanings[found[1]] if found[1] else found[2] if is_quoted else found[0]
+            if found[1]:
+                return self._meanings[found[1]]
+            if is_quoted:
+                return found[2]
+            return found[0]
 
-        return "" if cell == NULL else self._escape.sub(meaning, cell)
+        if cell == NULL:
+            return ""
+        return self._escape.sub(meaning, cell)
 
     def undo_column(self, cells: pa.Array) -> pa.Array:
         escaped = pc.match_substring(cells, "\\")

@@ -27,7 +27,8 @@ class PairedQuotes:
         looks = column_looks(sample)
         self._dialect = dialect
         self._mark = rf"\x{ord(dialect.one_byte_delimiter):02x}"
-        other, no_letters = rf"[^{self._mark}\r\n]", rf"[^{self._mark}\r\n\pL]*"
+        other = rf"[^{self._mark}\r\n]"
+        no_letters = rf"[^{self._mark}\r\n\pL]*"
         self._any = f"{other}*"
         # With no numbers to go by, the space after a comma tells an address from a row.
         by_space = dialect.delimiter in ",;" and not dialect.trim_spaces and "number" not in looks.values()
@@ -35,11 +36,15 @@ class PairedQuotes:
         def field(position: int) -> str:
             look = looks.get(position)
             if look not in ("number", "year", "date"):
-                return rf"(?:[^{self._mark}\r\n ]{other}*)?" if by_space else self._any
+                if by_space:
+                    return rf"(?:[^{self._mark}\r\n ]{other}*)?"
+                return self._any
             around = self._any if look == "date" else no_letters
+            pattern = rf"(?:{around}\d{around}|(?i:n/?a|nan|null|none|\\N|[-.?]))"
             # An indented line of text starts with what would be an empty cell.
-            may_be_empty = position or not all(record.cells[0].strip() for record in sample)
-            return rf"(?:{around}\d{around}|(?i:n/?a|nan|null|none|\\N|[-.?])){'?' if may_be_empty else ''}"
+            if position == 0 and all(record.cells[0].strip() for record in sample):
+                return pattern
+            return f"{pattern}?"
 
         self._fields = [field(position) for position in range(shape.width)]
         self._row = self._mark.join(self._fields)
@@ -48,7 +53,9 @@ class PairedQuotes:
     def look(self, batch: Batch) -> Batch:
         if len(self._fields) < 2:
             return batch
-        lines = self._among_rows(batch) if len(batch.rows) else []
+        lines = []
+        if len(batch.rows):
+            lines = self._among_rows(batch)
         if tall := [reject for reject in batch.rejects if "\n" in reject.text or "\r" in reject.text]:
             texts = self._with_one_byte_delimiter(pa.array(each.text for each in tall))
             found = pc.match_substring_regex(texts, f"^{self._row}{_BREAK}{self._row}$")
@@ -76,7 +83,8 @@ class PairedQuotes:
         return pc.replace_substring(texts, self._dialect.delimiter, self._dialect.one_byte_delimiter)
 
     def _among_rows(self, batch: Batch) -> list[int]:
-        places, lines = batch.rows.places.combine_chunks(), []
+        places = batch.rows.places.combine_chunks()
+        lines = []
         # Only a row that the next one does not follow at once can hold a line break.
         apart = pc.indices_nonzero(pc.not_equal(pc.pairwise_diff(places, -1), -1).fill_null(True))
         data, places = batch.rows.data.take(apart), places.take(apart)
@@ -84,7 +92,8 @@ class PairedQuotes:
             text = b"".join(map(joined, column.chunks))
             if b"\n" not in text and b"\r" not in text:
                 continue
-            self._tall += pc.sum(pc.match_substring(column, "\n" if b"\n" in text else "\r")).as_py()
+            line_break = "\n" if b"\n" in text else "\r"
+            self._tall += pc.sum(pc.match_substring(column, line_break)).as_py()
             if pc.max(pc.count_substring(column, self._dialect.delimiter)).as_py() < len(self._fields) - 1:
                 continue  # and spare the slow search
             column = self._with_one_byte_delimiter(column)

@@ -25,22 +25,34 @@ class LogHeader:
 
 
 def find_log_header(head: bytes, line: int, source: Source) -> LogHeader | None:
-    lines = [each.decode() for each in head.splitlines()] if head.lstrip().startswith(b"#") else []
+    if not head.lstrip().startswith(b"#"):
+        return None
+    lines = [each.decode() for each in head.splitlines()]
     comments = next((at for at, text in enumerate(lines) if text and not text.startswith("#")), len(lines))
     first_row = "".join(lines[comments : comments + 1])
     for number, text in enumerate(lines[:comments], line):
         if names := _field_names(text):
             if re.split(r"[\s,;|]+", first_row.strip()) == names:  # it has an ordinary header too
                 return None
-            marks = [mark for mark in "\t,;| " if first_row.count(mark) == len(names) - 1]
-            delimiter = source.options.delimiter or next(iter(marks), "\t" if "\t" in first_row else " ")
+            delimiter = source.options.delimiter or _log_delimiter(first_row, len(names))
             return LogHeader(Record(number, names, text), delimiter, line + comments)
     return None
 
 
+def _log_delimiter(row: str, width: int) -> str:
+    for mark in "\t,;| ":
+        if row.count(mark) == width - 1:
+            return mark
+    if "\t" in row:
+        return "\t"
+    return " "
+
+
 def _field_names(text: str) -> list[str]:
     found = _FIELDS.fullmatch(text.strip())
-    return re.split(r"[\s,;|]+", found[1]) if found else []
+    if not found:
+        return []
+    return re.split(r"[\s,;|]+", found[1])
 
 
 def without_log_comments(batch: Batch, shape: Shape, source: Source) -> Batch:

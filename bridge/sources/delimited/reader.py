@@ -17,7 +17,7 @@ from bridge.sources.delimited.paired_quotes import PairedQuotes
 from bridge.sources.delimited.splitter import Dialect, Splitter
 from bridge.sources.grid.doubts import checked_rows
 from bridge.sources.grid.evidence import says_no_rows
-from bridge.sources.grid.header import shape_of, warn_of_skipped
+from bridge.sources.grid.header import check_header_line, shape_of, warn_of_skipped
 from bridge.sources.grid.records import Batch, Record, Shape
 from bridge.sources.options import named
 from bridge.sources.rejects_file import is_rejects_header, read_rejects
@@ -105,16 +105,20 @@ def _read_top(text: Text, source: Source) -> _Top:
     """Settles the dialect, and moves `text` on to the first row."""
     options = source.options
     declared = _SEP_LINE.match(text.peek(HEAD_BYTES))
-    _skip_to(text, max(options.header_line or 1, 2 if declared else 1))
+    delimiter = None
+    first_line = options.header_line or 1
+    if declared:
+        delimiter = declared[1].decode()
+        first_line = max(first_line, 2)
+    _skip_to(text, first_line)
     log = printouts.find_log_header(_head(text, source), text.line, source)
     if log and options.header_line in (None, log.header.line):
         _skip_to(text, log.first_row)
-        quote = "" if options.quote == "none" else options.quote or '"'
-        dialect = Dialect(log.delimiter, quote, bool(options.trim_spaces), options.escape == "backslash")
+        has_escapes = options.escape == "backslash"
+        dialect = Dialect(log.delimiter, options.quote_mark, bool(options.trim_spaces), has_escapes)
         _note_dialect(dialect, source)
         _check_header(log.header, source)
         return _Top(Splitter(dialect, source), log.header, is_log=True)
-    delimiter = declared[1].decode() if declared else None
     reading = choose_reading(_head(text, source), text.line, delimiter, source)
     if reading.skipped:
         first, last, line = reading.skipped[0], reading.skipped[-1], reading.table[0].line
@@ -122,11 +126,14 @@ def _read_top(text: Text, source: Source) -> _Top:
         _skip_to(text, line)
     _note_dialect(reading.dialect, source)
     splitter = Splitter(reading.dialect, source)
-    header = next(_records(text, splitter, source), None) if options.header_line != 0 else None
+    header = None
+    if options.header_line != 0:
+        header = next(_records(text, splitter, source), None)
     if header and says_no_rows(header):
         header = None
     _check_header(header, source)
-    header_rows, rule = options.header_rows or 1, None
+    header_rows = options.header_rows or 1
+    rule = None
     if header and reading.is_ruled and options.header_rows != 1:
         header_rows = source.decisions["header_rows"] = max(header_rows, 2)
         rule = reading.table[1]
@@ -153,9 +160,7 @@ def _skip_to(text: Text, line: int) -> None:
 
 
 def _check_header(header: Record | None, source: Source) -> None:
-    wanted = source.options.header_line
-    if wanted and (header.line != wanted if header else wanted > 1):
-        raise source.refusal(f"{named('header_line')} names this line, but it holds no header", wanted)
+    check_header_line(header, source)
     if header and "\0" in header.text:
         cause = (
             f"the header holds NUL bytes; if this is text at all, set {named('encoding')}, say to utf-16-le"
@@ -167,7 +172,10 @@ def _check_header(header: Record | None, source: Source) -> None:
 def _read_on(text: Text, splitter: Splitter, source: Source) -> bool:
     """Called when the window has no whole record left. False at the end of the file."""
     is_open = text.start < text.end
-    if text.extend(f", or, if a quote was left open here, {splitter.advice(text)}" if is_open else ""):
+    advice = ""
+    if is_open:
+        advice = f", or, if a quote was left open here, {splitter.advice(text)}"
+    if text.extend(advice):
         return True
     if is_open:
         raise splitter.unclosed(text)
@@ -213,7 +221,10 @@ def _in_bulk(
     limit = source.options.max_row_bytes  # no row in a stretch can be past it if the stretch is not
 
     def stretches() -> Iterator["Stretch"]:
-        while _is_worth_bulk(text) and (stretch := bulk.take(text, BULK_BYTES, limit)):
+        while _is_worth_bulk(text):
+            stretch = bulk.take(text, BULK_BYTES, limit)
+            if not stretch:
+                return
             yield stretch
             if len(text.data) - text.start < min(BULK_BYTES, limit):
                 text.extend()

@@ -33,6 +33,28 @@ class Dialect:
         return "\x1f" if self.is_long else self.delimiter
 
 
+def _field_pattern(dialect: Dialect) -> re.Pattern[bytes]:
+    """Its groups are the text in quotes, the text outside them, and what ends the field."""
+    if dialect.has_escapes:
+        inside = rb"(?:[^%(q)b\\]++|%(q)b%(q)b|\\(?s:.))*+"
+        bare = rb"(?:[^%(d)b\r\n\\]++|\\(?s:.))*+"
+        if dialect.is_long:
+            bare = rb"(?:\\(?s:.)|(?!%(d)b)[^\r\n\\])*+"
+    else:
+        inside = rb"[^%(q)b]*+(?:%(q)b%(q)b[^%(q)b]*+)*+"
+        bare = rb"[^%(d)b\r\n]*+"
+        if dialect.is_long:
+            bare = rb"(?:(?!%(d)b)[^\r\n])*+"
+    quoted = rb"%(q)b(" + inside + rb")%(q)b"
+    if not dialect.delimiter.startswith(" "):
+        quoted += b" *+"
+    field = rb"(?:" + quoted + rb")?(" + bare + rb")(%(d)b|\r\n?|\n)"
+    if dialect.trim_spaces:
+        field = b" *+" + field
+    quote = re.escape(dialect.quote.encode()) or rb"\xff"  # which UTF-8 never holds
+    return re.compile(field % {b"q": quote, b"d": re.escape(dialect.delimiter.encode())})
+
+
 class Splitter:
     def __init__(self, dialect: Dialect, source: Source) -> None:
         self.dialect = dialect
@@ -40,25 +62,15 @@ class Splitter:
         self.after_gap = False
         self.keeps_quoted_blanks = False  # in a table of one column, "" is a row
         self._source = source
-        self._delimiter, self._quote = dialect.delimiter.encode(), dialect.quote.encode()
-        delimiter, quote = re.escape(self._delimiter), re.escape(self._quote)
-        self.escapes = escapes.Escapes(dialect.delimiter, dialect.quote) if dialect.has_escapes else None
-        backslash = rb"\\" * dialect.has_escapes
-        self._unquoted_line = re.compile(rb"([^%b%b\r\n]*+)(?:\r\n?|\n)" % (quote, backslash))
-        inside, bare = rb"[^%(q)b]*+(?:%(q)b%(q)b[^%(q)b]*+)*+", rb"[^%(d)b\r\n]*+"
+        self._delimiter = dialect.delimiter.encode()
+        self._quote = dialect.quote.encode()
+        self.escapes = None
+        special = re.escape(self._quote)
         if dialect.has_escapes:
-            inside, bare = rb"(?:[^%(q)b\\]++|%(q)b%(q)b|\\(?s:.))*+", rb"(?:[^%(d)b\r\n\\]++|\\(?s:.))*+"
-        if dialect.is_long:
-            bare = rb"(?:%b(?!%%(d)b)[^\r\n%b])*+" % (rb"\\(?s:.)|" * dialect.has_escapes, backslash)
-        self._field = re.compile(
-            (rb"%(before)b(?:%(q)b(" + inside + rb")%(q)b%(after)b)?(" + bare + rb")(%(d)b|\r\n?|\n)")
-            % {
-                b"q": quote or rb"\xff",  # which UTF-8 never holds
-                b"d": delimiter,
-                b"before": b" *+" * dialect.trim_spaces,
-                b"after": b" *+" * (not dialect.delimiter.startswith(" ")),
-            }
-        )
+            self.escapes = escapes.Escapes(dialect.delimiter, dialect.quote)
+            special += rb"\\"
+        self._unquoted_line = re.compile(rb"([^%b\r\n]*+)(?:\r\n?|\n)" % special)
+        self._field = _field_pattern(dialect)
 
     def records(self, cursor: Cursor, until: int) -> Iterator[Record]:
         """Moves `cursor` over the records that start before `until`, or up to a quote that is still open."""
@@ -67,11 +79,14 @@ class Splitter:
         until = min(until, end)
         while (start := cursor.start) < until:
             if data[start] in b"\r\n" and (empty := _EMPTY_LINES.match(data, start, end)):
-                cursor.start, self.after_gap = empty.end(), True
+                cursor.start = empty.end()
+                self.after_gap = True
                 cursor.line += count_lines(empty[0])
                 continue
             if plain := self._unquoted_line.match(data, start, end):
-                raw, after, lines = plain[1], plain.end(), 1
+                raw = plain[1]
+                after = plain.end()
+                lines = 1
                 text = raw.decode()
                 cells = text.split(delimiter, most + 1)
                 if self.dialect.trim_spaces:
@@ -79,7 +94,8 @@ class Splitter:
             elif split := self._split_quoted(cursor):
                 cells, stop, after = split
                 raw = data[start:stop]
-                text, lines = raw.decode(), count_lines(raw) + 1
+                text = raw.decode()
+                lines = count_lines(raw) + 1
             else:
                 return
             if len(raw) > options.max_row_bytes:
@@ -128,18 +144,30 @@ class Splitter:
         cells: list[str] = []
         while (field := self._field.match(data, position, cursor.end)) and not self._is_open(field):
             quoted, rest, ending = field.groups()
-            if is_quoted := quoted is not None and not rest:
-                cell = quoted if self.escapes else quoted.replace(quote * 2, quote)
+            is_quoted = quoted is not None and not rest
+            if is_quoted:
+                cell = quoted
             else:
                 cell = data[position : field.end(2)]
-                cell = cell.strip(b" ") if self.dialect.trim_spaces else cell
-                if quote and quote in (_ESCAPE.sub(b"", cell) if self.escapes else cell):
+                if self.dialect.trim_spaces:
+                    cell = cell.strip(b" ")
+                if quote and quote in cell and self._has_unescaped_quote(cell):
                     self._note_stray_quote(cursor, position, cell)
-            cells.append(self.escapes.undo(cell.decode(), is_quoted) if self.escapes else cell.decode())
+            if self.escapes:
+                cells.append(self.escapes.undo(cell.decode(), is_quoted))
+            elif is_quoted:
+                cells.append(cell.replace(quote * 2, quote).decode())
+            else:
+                cells.append(cell.decode())
             position = field.end()
             if ending != self._delimiter or len(cells) > self._source.options.max_columns + 1:
                 return cells, field.end(2), position
         return None
+
+    def _has_unescaped_quote(self, cell: bytes) -> bool:
+        if self.escapes:
+            cell = _ESCAPE.sub(b"", cell)
+        return self._quote in cell
 
     def _note_stray_quote(self, cursor: Cursor, position: int, cell: bytes) -> None:
         breaks = count_lines(cell) if cell.startswith(self._quote) else 0

@@ -34,7 +34,10 @@ def checked_rows(
         record for record in sample if shape.fits(record.cells) and not shape.repeats_header(record.cells)
     ]
     source.decisions["footer_rows"] = source.options.footer_rows or 0
-    source.decisions.setdefault("header_rows", (source.options.header_rows or 1) if shape.header else 0)
+    header_rows = 0
+    if shape.header:
+        header_rows = source.options.header_rows or 1
+    source.decisions.setdefault("header_rows", header_rows)
     if shape.header and source.options.header_line is None and source.options.header_rows is None:
         _check_header(shape.header, sample, source)
     elif not shape.header and sample and len(shape.names) > 1 and names_the_columns(sample[0], source):
@@ -53,7 +56,9 @@ def checked_rows(
 
 def _check_header(header: Record, sample: Sequence[Record], source: Source) -> None:
     option = named("header_line")
-    verdict = Verdict.ROW if names_the_columns(header, source) else evidence.weigh_header(header, sample)
+    verdict = Verdict.ROW
+    if not names_the_columns(header, source):
+        verdict = evidence.weigh_header(header, sample)
     if verdict is not Verdict.ROW:
         doubt = (
             f"would be the header but looks like data; set {option} to 0 if there is no header, "
@@ -119,7 +124,9 @@ class _Body:
     def _without_footer(self, ending: list[Batch]) -> list[Batch]:
         total = self._passed
         start = line_from_end(ending, self._given or LONGEST_FOOTER)
-        searched = [batch.above(start) for batch in ending] if self._given else ending
+        searched = ending
+        if self._given:
+            searched = [batch.above(start) for batch in ending]
         for position, batch in enumerate(ending):
             self._look_for_second_table(searched[position:], total)
             total += len(batch)
@@ -194,7 +201,9 @@ class _Body:
             cause = f"{excerpt(subtotal.text)} is the sum of the rows above it; {advice}"
             raise self._source.refusal(cause, subtotal.line)
         # Subtotals below the sample show only in the grand total, which is then half of the column's sum.
-        for each in found.candidates if found and found.first.above.count > len(rows) else ():
+        if not found or found.first.above.count <= len(rows):
+            return
+        for each in found.candidates:
             halves = {position: total / 2 for position, total in each.above.sums.items()}
             if self._is_total_of(each.record, each.numbers, dataclasses.replace(each.above, sums=halves)):
                 cause = f"{excerpt(each.record.text)} is half of its column's sum, so some rows are subtotals"

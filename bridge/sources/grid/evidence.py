@@ -199,7 +199,9 @@ def weigh_total(record: Record, numbers: Numbers, others: OtherRows) -> Verdict:
     if is_labelled:
         if not has_total_label(record) and others.count <= _ROWS_BY_CHANCE:  # "Total Wine", by chance
             return Verdict.SUSPECT
-        return Verdict.PROVEN if is_convincing else Verdict.SUSPECT
+        if is_convincing:
+            return Verdict.PROVEN
+        return Verdict.SUSPECT
     first = record.cells[0].strip()
     has_id = 0 in others.looks and fits_look(first, others.looks[0])  # or a date, as a row has
     if _SUMMARY_WORD.search(label) and not has_id:
@@ -207,11 +209,16 @@ def weigh_total(record: Record, numbers: Numbers, others: OtherRows) -> Verdict:
     addends = min(sum(bool(other.cells[at].strip("0., ")) for other in others.sample) for at in sums)
     if addends <= _ROWS_BY_CHANCE:
         return Verdict.ROW
+    is_beyond_chance = is_convincing and digits > 1
     if not label and not first and "" not in others.first_cells:
-        return Verdict.PROVEN if is_convincing and digits > 1 else Verdict.SUSPECT
-    if has_id:
-        return Verdict.HINT if digits > _DIGITS_BY_CHANCE else Verdict.ROW
-    return Verdict.SUSPECT if is_convincing and digits > 1 else Verdict.ROW
+        if is_beyond_chance:
+            return Verdict.PROVEN
+        return Verdict.SUSPECT
+    if has_id and digits > _DIGITS_BY_CHANCE:
+        return Verdict.HINT
+    if not has_id and is_beyond_chance:
+        return Verdict.SUSPECT
+    return Verdict.ROW
 
 
 def has_total_label(record: Record) -> bool:
@@ -283,7 +290,8 @@ def stated_counts(record: Record, above: OtherRows) -> list[int]:
     if _SHORT_TRAILER.fullmatch(first) and (has_record_types or _is_misfit(record, above)):
         counts = [int(cell) for cell in record.cells[1:] if _COUNT.fullmatch(cell.strip())]
         is_plain = _is_misfit(record, above) and not first.isdigit()
-        return counts if is_plain or above.count in counts else []
+        if is_plain or above.count in counts:
+            return counts
     return []
 
 
@@ -298,7 +306,9 @@ def _weigh_count(record: Record, numbers: Numbers, above: OtherRows) -> Verdict:
     if _SHORT_TRAILER.fullmatch(first) and not above.sample:  # no row shows that it is unlike one
         may_be_row = len(record.cells) == above.width
     if above.count in counts:
-        return Verdict.SUSPECT if may_be_row else Verdict.PROVEN
+        if may_be_row:
+            return Verdict.SUSPECT
+        return Verdict.PROVEN
     if may_be_row:
         return Verdict.HINT
     if len(counts) == 1 and any(math.isclose(counts[0], above.sums[at]) for at in numbers):
@@ -310,14 +320,16 @@ def _weigh_text(record: Record, above: OtherRows) -> Verdict:
     first = record.cells[0].strip()
     position, label = _label(record)
     is_sparse = record.filled < above.fewest_filled
-    is_apart, is_misplaced = _is_apart(record, above), _has_misplaced_label(record, above)
+    is_apart = _is_apart(record, above)
+    is_misplaced = _has_misplaced_label(record, above)
     if _TRAILER.match(first) and first.isupper() and (record.filled == 1 or _is_misfit(record, above)):
         return Verdict.SUSPECT
     if _has_misplaced_count(record, above) and (first.isupper() or _SUMMARY_WORD.search(first)):
         return Verdict.SUSPECT
     if above.width < 2:
-        is_named = _SUMMARY_WORD.search(label) or _NOTE.match(label)
-        return Verdict.SUSPECT if is_misplaced and is_named else Verdict.ROW
+        if is_misplaced and (_SUMMARY_WORD.search(label) or _NOTE.match(label)):
+            return Verdict.SUSPECT
+        return Verdict.ROW
     if has_total_label(record) and is_blank(record.cells[:position]):
         if any(_label(other) == (position, label) for other in above.sample):
             return Verdict.ROW
@@ -325,7 +337,9 @@ def _weigh_text(record: Record, above: OtherRows) -> Verdict:
             return Verdict.SUSPECT
         return Verdict.HINT
     if _NOTE.match(first) and (is_sparse or is_apart or _is_misfit(record, above)):
-        return Verdict.NOTE if record.filled <= 2 or not first.strip("-=_") else Verdict.SUSPECT
+        if record.filled <= 2 or not first.strip("-=_"):
+            return Verdict.NOTE
+        return Verdict.SUSPECT
     if not above.sample:
         return Verdict.ROW
     if is_apart and record.filled > 1 and looks_like_names(record.cells, strict_looks(above.sample)):
@@ -355,9 +369,10 @@ def _label(record: Record) -> tuple[int, str]:
 
 def _is_sum(cell: str, number: float, others: OtherRows, position: int, is_labelled: bool) -> bool:
     rounding = 0.0
-    if is_labelled and number % 1 and (fraction := re.search(r"[.,](\d+)\D*$", cell)):
-        # The rows were rounded one by one, and their total only once.
-        rounding = min(math.sqrt(others.count) * 10 ** -len(fraction[1]), abs(number) / 200)
+    if is_labelled and number % 1:
+        fraction = re.search(r"[.,](\d+)\D*$", cell)
+        if fraction:  # the rows were rounded one by one, and their total only once
+            rounding = min(math.sqrt(others.count) * 10 ** -len(fraction[1]), abs(number) / 200)
     return bool(number) and math.isclose(number, others.sums[position], rel_tol=1e-11, abs_tol=rounding)
 
 

@@ -16,7 +16,22 @@ _MOST_TITLES = 5  # above a single column, where a title cannot be told from a r
 def usual_width(records: Sequence[Record]) -> int:
     """The commonest number of fields above one."""
     widths = Counter(len(record.cells) for record in records if len(record.cells) > 1)
-    return widths.most_common(1)[0][0] if widths else 1
+    return _commonest(widths, default=1)
+
+
+def _commonest(widths: Counter[int], default: int) -> int:
+    if not widths:
+        return default
+    width, _ = widths.most_common(1)[0]
+    return width
+
+
+def check_header_line(header: Record | None, source: Source) -> None:
+    """Refuses a `header_line` that names another line than the header's. An empty file may name line 1."""
+    wanted = source.options.header_line
+    found = header.line if header else 1
+    if wanted and wanted != found:
+        raise source.refusal(f"{named('header_line')} names this line, but it holds no header", wanted)
 
 
 def find_header(sample: Sequence[Record], source: Source) -> int:
@@ -49,7 +64,9 @@ def find_by_names(sample: Sequence[Record], source: Source) -> int | None:
     if not names_the_columns(header, source):
         return None
     if header.filled == 1:
-        return position if position <= _MOST_TITLES and usual_width(below) == 1 else None
+        if position > _MOST_TITLES or usual_width(below) != 1:
+            return None
+        return position
     if position and below and not header.after_gap:
         above = sample[position - 1]
         is_full = above.filled == header.filled and not above.text.startswith("#")
@@ -90,7 +107,9 @@ def _first_full(sample: Sequence[Record]) -> int:
     width = usual_width(sample)
     usual = [record for record in sample if len(record.cells) == width]
     most_filled = max((record.filled for record in usual), default=0)
-    extent = sorted(record.extent for record in usual)[len(usual) // 2] if usual else 0
+    extent = 0
+    if usual:
+        extent = sorted(record.extent for record in usual)[len(usual) // 2]
     for position, record in enumerate(sample):
         is_wide = len(record.cells) >= max(extent, min(width, 2))
         is_full = record.filled * 2 > most_filled or (record.extent == width == record.filled + 1)
@@ -140,7 +159,7 @@ def shape_of(
 ) -> Shape:
     """Names the source's columns. Unnamed ones at the end are dropped if `below` has nothing in them."""
     widths = Counter(len(record.cells) for record in below)
-    width = widths.most_common(1)[0][0] if widths else 0
+    width = _commonest(widths, default=0)
     if header is None:
         given = [f"column_{number + 1}" for number in range(width)]
         return Shape(name_columns(given, source), None, width, padded)

@@ -22,7 +22,9 @@ def look_of(cell: str) -> str | None:
     if cell.lower() in _NO_VALUE:
         return None
     match = _LOOKS.fullmatch(cell)
-    return match.lastgroup if match else "words"
+    if not match:
+        return "words"
+    return match.lastgroup
 
 
 def fits_look(cell: str, look: str) -> bool:

@@ -24,7 +24,9 @@ class Record(NamedTuple):
 
     @classmethod
     def of_reject(cls, reject: Reject) -> "Record":
-        cells = list(reject.cells.values()) if isinstance(reject.cells, dict) else reject.cells
+        cells = reject.cells
+        if isinstance(cells, dict):
+            cells = list(cells.values())
         return cls(reject.line, cells or [reject.text], reject.text)
 
     @property
@@ -120,7 +122,7 @@ class Shape:
 
     def misfit(self, record: Record) -> Reject:
         count = len(record.cells)
-        found = f"{count} field{'s' * (count != 1)}"
+        found = "1 field" if count == 1 else f"{count} fields"
         origin = f"the header on line {self.header.line}" if self.header else "the table"
         reason = f"it has {found} where {origin} has {len(self.names)}"
         if count == len(self.names):

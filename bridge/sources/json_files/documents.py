@@ -66,14 +66,19 @@ class DocumentSplitter:
         while (end := self._end_of_value()) is None:
             self._check_size(self._text[self._position :])
             self._read_on()
-        line, document = self._line, self._text[self._position : end]
+        line = self._line
+        document = self._text[self._position : end]
         self._check_size(document)
         self._move_to(end)
-        return line, _LINE_BREAK.sub(" ", document) if "\n" in document or "\r" in document else document
+        if "\n" in document or "\r" in document:
+            document = _LINE_BREAK.sub(" ", document)
+        return line, document
 
     def _end_of_value(self) -> int | None:
         """None if more must be read to tell."""
-        settled = len(self._text) if self._has_ended else len(self._text) - _LONGEST_TOKEN
+        settled = len(self._text)
+        if not self._has_ended:
+            settled -= _LONGEST_TOKEN
         try:
             _, end = _decode(self._text, self._position)
         except RecursionError:
@@ -84,7 +89,9 @@ class DocumentSplitter:
             if is_cut and not self._has_ended:
                 return None
             raise self._invalid(error, is_cut) from None
-        return end if end <= settled else None
+        if end > settled:
+            return None
+        return end
 
     def _invalid(self, error: json.JSONDecodeError, is_cut: bool) -> SourceError:
         cause = f"not valid JSON: {error.msg.removesuffix(' at')}"

@@ -47,7 +47,9 @@ class FlatRows(Rows):
 
 
 def flat_columns(rows: Rows) -> dict[str, FlatColumn] | None:
-    return rows.columns if isinstance(rows, FlatRows) else parse_flat(rows.data.column(0))
+    if isinstance(rows, FlatRows):
+        return rows.columns
+    return parse_flat(rows.data.column(0))
 
 
 def parse_flat(lines: pa.ChunkedArray) -> dict[str, FlatColumn] | None:
@@ -104,11 +106,15 @@ def _schema_of(sample: list[dict[str, object]]) -> pa.Schema | None:
         if arrow_type is None or _UNSAFE_KEY.search(name):
             return None
         fields.append((name, arrow_type))
-    return pa.schema(fields) if fields else None
+    if not fields:
+        return None
+    return pa.schema(fields)
 
 
 def _as_fraction(field: pa.Field) -> pa.Field:
-    return field.with_type(pa.float64()) if field.type == pa.int64() else field
+    if field.type == pa.int64():
+        return field.with_type(pa.float64())
+    return field
 
 
 def _as_written(name: str, column: pa.Array, documents: pa.Array) -> pa.Array:

@@ -15,7 +15,9 @@ _EPOCH = dt.datetime(1970, 1, 1, tzinfo=dt.UTC)
 
 def without_mongodb_forms(documents: str) -> str:
     """Of valid JSON, where no string can hold a form, since its quotes would be escaped."""
-    return _FORM.sub(_plain, documents) if '"$' in documents else documents
+    if '"$' not in documents:
+        return documents
+    return _FORM.sub(_plain, documents)
 
 
 def _plain(form: re.Match[str]) -> str:

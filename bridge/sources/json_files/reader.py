@@ -43,7 +43,9 @@ def _read_lines(stream: Stream, source: Source) -> Iterator[Rows | Reject]:
         lines, places = block
         rows = single_column(Kind.JSON, lines, places)
         columns = parse_flat(rows.data.column(0))
-        return lines, places, FlatRows(rows.kind, rows.data, rows.places, columns) if columns else None
+        if not columns:
+            return lines, places, None
+        return lines, places, FlatRows(rows.kind, rows.data, rows.places, columns)
 
     for lines, places, flat in in_order(as_flat, Text(stream, source).lines()):
         if flat:

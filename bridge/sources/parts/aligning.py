@@ -93,11 +93,11 @@ def common_types(schemas: Iterable[pa.Schema | None]) -> dict[str, pa.DataType]:
     last = None
     for schema in filter(None, schemas):
         if schema != last and len(set(map(_folded, schema.names))) == len(schema):
-            for field in (last := schema):
+            last = schema
+            for field in schema:
                 seen.setdefault(_folded(field.name), set()).add(plain_type(field.type))
-    return {
-        name: type for name, types in seen.items() if len(types) > 1 and (type := _common(types)) is not None
-    }
+    common = {name: _common(types) for name, types in seen.items() if len(types) > 1}
+    return {name: type for name, type in common.items() if type is not None}
 
 
 def _common(types: set[pa.DataType]) -> pa.DataType | None:

@@ -42,7 +42,8 @@ class Member:
 
 
 def member(number: int, source: FileSource, values: partitions.Values, *, is_small: bool) -> Member:
-    options, alone = source.options, Member(number, source, values)
+    options = source.options
+    alone = Member(number, source, values)
     if not (is_small and source.decisions.get("format") in ("csv", "tsv") and _may_join(options)):
         return alone
     content = source.content(SMALL_BYTES * 8)
@@ -50,7 +51,8 @@ def member(number: int, source: FileSource, values: partitions.Values, *, is_sma
         return alone
     if _may_have_footer(content, options.encoding):
         return alone
-    content += b"" if content.endswith(b"\n") else b"\n"
+    if not content.endswith(b"\n"):
+        content += b"\n"
     if options.header_line == 0:
         return Member(number, source, values, b"", content.removeprefix(codecs.BOM_UTF8))
     end = content.index(b"\n") + 1

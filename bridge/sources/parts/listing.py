@@ -65,20 +65,29 @@ def list_files(given: Files, access: Mapping[str, Any]) -> Listing:
         if _is_folder(path, access):
             searches.append((path, given.glob))
         else:
-            found[path if is_url(path) else _absolute(path)] = None
+            found[_full_path(path)] = None
     names_archives = not searches and bool(found) and all(map(_ARCHIVE.search, found))
     if given.glob and not searches and not names_archives:
         before = _WILDCARD.split(given.glob)[0]
         folder = before[: before.rfind("/") + 1]
         searches.append((folder or ".", given.glob[len(folder) :]))
-    searches = [(folder if is_url(folder) else _absolute(folder), pattern) for folder, pattern in searches]
+    searches = [(_full_path(folder), pattern) for folder, pattern in searches]
     for folder, pattern in searches:
         found |= _search(folder, pattern, given.marker, access)
     kept = sorted(path for path in found if is_data(path.rpartition("/")[2], given.marker))
     if not kept:
         raise SourceError("none of these files holds data: markers such as _SUCCESS are left out")
-    sizes = {path: found[path] if is_url(path) else _local_size(path) for path in kept}
-    return Listing(sizes, [folder for folder, _ in searches], given.glob if names_archives else None)
+    sizes = {}
+    for path in kept:
+        sizes[path] = found[path] if is_url(path) else _local_size(path)
+    member_pattern = given.glob if names_archives else None
+    return Listing(sizes, [folder for folder, _ in searches], member_pattern)
+
+
+def _full_path(path: str) -> str:
+    if is_url(path):
+        return path
+    return _absolute(path)
 
 
 def pick_members(members: list[Member], pattern: str | None, archive: Source) -> list[Member]:
@@ -123,7 +132,9 @@ def _local_size(path: str) -> int | None:
         status = os.stat(path)  # noqa: PTH116
     except (OSError, ValueError):  # opening it will say why
         return None
-    return status.st_size if stat.S_ISREG(status.st_mode) else None
+    if not stat.S_ISREG(status.st_mode):
+        return None
+    return status.st_size
 
 
 def _is_folder(path: str, access: Mapping[str, Any]) -> bool:
@@ -147,9 +158,10 @@ def _search(
         raise UsageError("beside a folder, glob is a pattern within it, such as '*.csv'")
     if is_web(folder):
         raise UsageError("a web server cannot be asked which files it has; name each URL")
-    entries = (
-        _in_bucket(folder, pattern or "*", access) if is_url(folder) else _on_disk(folder, pattern or "*")
-    )
+    if is_url(folder):
+        entries = _in_bucket(folder, pattern or "*", access)
+    else:
+        entries = _on_disk(folder, pattern or "*")
     found = {}
     for name, is_folder, size in entries:
         if not _is_data_path(name, marker):

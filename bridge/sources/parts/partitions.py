@@ -84,8 +84,13 @@ def add_to_reject(reject: Reject, values: Values, width: int) -> Reject:
 
 def _add_to_json(text: str, values: Values) -> str:
     row = json.loads(text)
-    added = lacking(values, row) if isinstance(row, dict) else {}
+    if not isinstance(row, dict):
+        return text
+    added = lacking(values, row)
     if not added:
         return text
     more = json.dumps({name: value or None for name, value in added.items()}, ensure_ascii=False)
-    return text.rstrip()[:-1] + ", " * bool(row) + more[1:]
+    unclosed = text.rstrip()[:-1]
+    if row:
+        unclosed += ", "
+    return unclosed + more[1:]

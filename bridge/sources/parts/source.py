@@ -45,9 +45,7 @@ class PartsSource(Source):
         self._listing = listing or Listing({first.name: None}, [])
         self._access = access or {}
         self._paths = list(self._listing.sizes)
-        more = len(self._paths) - 1
-        name = f"{first.name} and {more:,} more file{'s' * (more > 1)}" if more else first.name
-        super().__init__(name, first.kind, first.options)
+        super().__init__(_name_of_all(first.name, len(self._paths) - 1), first.kind, first.options)
         self._aligner: aligning.Aligner | None = None
         self._types: dict[str, pa.DataType] = {}
         self._folder_types = partitions.types_of(self._paths)
@@ -66,8 +64,10 @@ class PartsSource(Source):
             self.warnings.append(f"{self._warnings_left_out:,} more warnings about these files are left out")
         digests = [part.digest for part in self.parts]
         # One file is the same import, whether it is named or found.
-        if len(digests) == 1 or len(self.files) > 1:
-            self.digest = digests[0] if len(digests) == 1 else digest(digests)
+        if len(digests) == 1:
+            self.digest = digests[0]
+        elif len(self.files) > 1:
+            self.digest = digest(digests)
         if len(self.files) == 1:
             self.parts = []
 
@@ -188,22 +188,28 @@ class PartsSource(Source):
                 self._note_misreadings(part)
             assert self._aligner is not None
             if isinstance(item, Rows):
-                rows = partitions.add_to_rows(item, values, self._folder_types) if values else item
-                yield self._aligner.rows(rows, order, part)
+                if values:
+                    item = partitions.add_to_rows(item, values, self._folder_types)
+                yield self._aligner.rows(item, order, part)
             else:
-                reject = partitions.add_to_reject(item, values, len(part.columns)) if values else item
-                yield self._aligner.reject(reject, order, columns)
+                if values:
+                    item = partitions.add_to_reject(item, values, len(part.columns))
+                yield self._aligner.reject(item, order, columns)
         for name, position in zip(self.columns, order or (), strict=False):
-            self.with_fractions |= {name} if columns[position] in part.with_fractions else set()
-            self.with_unsure_text |= {name} if columns[position] in part.with_unsure_text else set()
+            if columns[position] in part.with_fractions:
+                self.with_fractions |= {name}
+            if columns[position] in part.with_unsure_text:
+                self.with_unsure_text |= {name}
 
     def _take_form(self, part: Source, columns: list[str]) -> None:
         self.kind, self.columns, self.decisions = part.kind, columns, part.decisions
 
     def _note(self, member: joining.Member, reader: Source, *, has_rows: bool) -> None:
-        part, values = member.source, _added_values(reader, member.values)
-        # The same bytes in another day's folder are other rows.
-        content = digest(part.digest, values) if values else part.digest
+        part = member.source
+        values = _added_values(reader, member.values)
+        content = part.digest
+        if values:  # the same bytes in another day's folder are other rows
+            content = digest(part.digest, values)
         if has_rows:
             self.parts.append(Part(part.name, content, reader.decisions))
         elif self._aligner is None and not self.columns:
@@ -227,7 +233,9 @@ class PartsSource(Source):
         part.misreadings = []
 
     def _about(self, part: Source, message: str) -> str:
-        return message if len(self.files) == 1 else f"{part.name}: {message}"
+        if len(self.files) == 1:
+            return message
+        return f"{part.name}: {message}"
 
     def _check_parts_without_rows(self) -> None:
         """The only line of a part with no header has been taken for one."""
@@ -251,11 +259,23 @@ def _locate(path: str, listing: Listing, access: Mapping[str, Any]) -> Location:
 
 def _added_values(part: Source, values: partitions.Values) -> partitions.Values:
     """Lines of text have no columns to add them to."""
-    return {} if part.kind is Kind.LINES else partitions.lacking(values, part.columns)
+    if part.kind is Kind.LINES:
+        return {}
+    return partitions.lacking(values, part.columns)
+
+
+def _name_of_all(first: str, more: int) -> str:
+    if not more:
+        return first
+    if more == 1:
+        return f"{first} and 1 more file"
+    return f"{first} and {more:,} more files"
 
 
 def _columns_with(part: Source, values: partitions.Values) -> list[str]:
-    return [*part.columns, *values] if part.columns else []
+    if not part.columns:
+        return []
+    return [*part.columns, *values]
 
 
 def _unlike_members(members: list[archives.Member], archive: Source) -> SourceError:

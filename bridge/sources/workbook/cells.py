@@ -77,13 +77,17 @@ def spell_number(written: str, shown: str, epoch: dt.datetime) -> str:
         with contextlib.suppress(OverflowError, ValueError):  # too large for a date
             return _moment(from_excel(value, epoch, is_timedelta_format(shown)), shown)
     # Excel keeps 15 digits; any further ones of a fraction are binary noise.
-    number = decimal.Decimal(
-        int(value) if value % 1 == 0 and abs(value) < 2**63 else f"{float(written):.15g}"
-    )
+    if value % 1 == 0 and abs(value) < 2**63:
+        number = decimal.Decimal(int(value))
+    else:
+        number = decimal.Decimal(f"{float(written):.15g}")
     digits = f"{number:f}"
-    if digits.isdigit() and re.fullmatch(r"0+(?:-0+)*", shown := re.sub(r'[\\"]', "", shown)):
-        padded = iter(digits.zfill(shown.count("0")))  # a postcode or another padded code
-        return re.sub("0", lambda _: next(padded), shown) + "".join(padded)
+    if not digits.isdigit():
+        return digits
+    mask = re.sub(r'[\\"]', "", shown)
+    if re.fullmatch(r"0+(?:-0+)*", mask):
+        padded = iter(digits.zfill(mask.count("0")))  # a postcode or another padded code
+        return re.sub("0", lambda _: next(padded), mask) + "".join(padded)
     return digits
 
 
@@ -93,8 +97,10 @@ _is_date = functools.lru_cache(256)(is_date_format)
 def _formats(package: Package, source: Source) -> dict[str, str]:
     """The number format of each style. Nothing else of a style is read."""
     part = package.find("styles", "styles.xml")
+    if not part:
+        return {}
     try:
-        styles = package.tree(part) if part else Element("none")
+        styles = package.tree(part)
     except (ParseError, ValueError, LookupError):  # the last two for an unknown encoding
         message = "its styles cannot be read, so any dates came as numbers; save it again in Excel"
         source.warn(message, is_misread=True)
@@ -108,7 +114,9 @@ def _formats(package: Package, source: Source) -> dict[str, str]:
 def number_format(number: str, own: Mapping[Any, str]) -> str:
     """The code of a format that the workbook defines or that is built in. Empty for General."""
     code = own.get(number, _BUILT_IN.get(number, ""))
-    return "" if code.lower() in _GENERAL else code
+    if code.lower() in _GENERAL:
+        return ""
+    return code
 
 
 def _rich_text(item: Element) -> str:
@@ -129,7 +137,9 @@ def _unescaped(text: str) -> str:
         except UnicodeDecodeError:
             return run[0]
 
-    return _ESCAPES.sub(characters, text) if "_x" in text else text
+    if "_x" not in text:
+        return text
+    return _ESCAPES.sub(characters, text)
 
 
 def _from_iso(written: str) -> object:
@@ -137,18 +147,23 @@ def _from_iso(written: str) -> object:
     if ":" not in written:
         return from_ISO8601(written)
     has_day = "-" in written[:5]
-    moment = dt.datetime.fromisoformat(written if has_day else f"2000-01-01T{written.lstrip('T')}")
+    if not has_day:
+        written = f"2000-01-01T{written.lstrip('T')}"
+    moment = dt.datetime.fromisoformat(written)
     moment += dt.timedelta(microseconds=round(moment.microsecond, -3) - moment.microsecond)
-    return moment.replace(tzinfo=None) if has_day else moment.time()
+    if has_day:
+        return moment.replace(tzinfo=None)
+    return moment.time()
 
 
 def _moment(value: object, shown: str) -> str:
     match value:
         case dt.datetime():
-            is_date = value.time() == dt.time() and "h" not in shown.lower()
-            return value.date().isoformat() if is_date else value.isoformat(" ")
+            if value.time() == dt.time() and "h" not in shown.lower():
+                return value.date().isoformat()
+            return value.isoformat(" ")
         case dt.timedelta():
             minutes, seconds = divmod(abs(value).total_seconds(), 60)
-            sign = "-" * (value < dt.timedelta())
+            sign = "-" if value < dt.timedelta() else ""
             return f"{sign}{minutes // 60:02.0f}:{minutes % 60:02.0f}:{seconds:06.3f}".removesuffix(".000")
     return str(value)

@@ -73,16 +73,22 @@ class Package:
         """Each element of this name, 1 or 2 levels below the root. Little else is held meanwhile."""
         builder = TreeBuilder()
         document = builder.start("document", {})  # a handle on the tree while it grows
-        parser, options, unfinished = XMLParser(target=builder), self._source.options, 0
+        parser = XMLParser(target=builder)
+        options = self._source.options
+        unfinished = 0
         with self._archive.open(self._parts[part]) as xml:
             while True:
                 block = xml.read(_BLOCK_BYTES)
-                parser.feed(block) if block else parser.close()
+                if block:
+                    parser.feed(block)
+                else:
+                    parser.close()
                 unfinished += len(block)
                 for parent in document.findall("/".join("*" * depth)):
-                    finished = parent[: -1 if block else None]
+                    finished = parent[:-1] if block else parent[:]
                     del parent[: len(finished)]
-                    unfinished *= not finished
+                    if finished:
+                        unfinished = 0
                     yield from (each for each in finished if each.tag.rpartition("}")[2] == name)
                 if unfinished > 2 * options.max_row_bytes + _MARKUP_BYTES:
                     cause = f"the bytes of a row in {excerpt(self._parts[part].filename)} are"
@@ -95,22 +101,26 @@ class Package:
         with self._archive.open(self._parts[sheet.part]) as xml:
             tail = b""
             while block := xml.read(2**20):
-                window, end = tail + block, 0
-                for found in _MERGED.finditer(window) if b"mergeCell" in window else ():
-                    end = found.end()
-                    yield found[1].decode()
+                window = tail + block
+                end = 0
+                if b"mergeCell" in window:
+                    for found in _MERGED.finditer(window):
+                        end = found.end()
+                        yield found[1].decode()
                 tail = window[max(end, len(window) - 2**8) :]
 
     def _links_of(self, part: str) -> dict[str | None, tuple[str, str]]:
         """By id, the kind and the part of each link."""
         folder, name = posixpath.split(part)
         listing = _normal(f"_rels/{name}.rels", folder)
+        if listing not in self._parts:
+            return {}
         return {
             link.get("Id"): (
                 posixpath.basename(link.get("Type", "")),
                 _normal(link.get("Target", ""), folder),
             )
-            for link in (self.tree(listing) if listing in self._parts else ())
+            for link in self.tree(listing)
         }
 
     def _sheet(self, entry: Element) -> Sheet | None:
@@ -123,4 +133,6 @@ class Package:
                 f"get the file again, or set {named('sheet')} to the one to read",
                 is_misread=self._source.options.sheet is None,
             )
-        return sheet if part in self._parts and kind != "chartsheet" else None
+        if part not in self._parts or kind == "chartsheet":
+            return None
+        return sheet

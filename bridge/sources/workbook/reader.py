@@ -14,6 +14,7 @@ from bridge.sources.base import Source, excerpt
 from bridge.sources.grid.doubts import checked_rows
 from bridge.sources.grid.header import (
     SAMPLE_RECORDS,
+    check_header_line,
     find_header,
     names_the_columns,
     shape_of,
@@ -52,7 +53,10 @@ def read_sheet(sheets: Sequence[SheetRows], source: Source) -> Iterator[Rows | R
     source.decisions["sheet"] = rows.title
     last_line = 0
     for item in _read_table(rows, merged, source):
-        last_line = max(item.places[-1].as_py() if isinstance(item, Rows) else item.line, last_line)
+        if isinstance(item, Rows):
+            last_line = max(item.places[-1].as_py(), last_line)
+        else:
+            last_line = max(item.line, last_line)
         yield item
     rows.report(source, range(source.decisions.get("header_line", 0), last_line + 1))
     merged.report(source, last_line)
@@ -93,7 +97,9 @@ def _header_of(rows: SheetRows, source: Source) -> Record:
     for line, cells in itertools.islice(rows, SAMPLE_RECORDS):
         if any(cells):
             sample.append(Record(line, [cell or "" for cell in cells], ""))
-    return sample[find_header(sample, source)] if sample else Record(0, [], "")
+    if not sample:
+        return Record(0, [], "")
+    return sample[find_header(sample, source)]
 
 
 def _has_content(rows: SheetRows) -> bool:
@@ -107,7 +113,10 @@ def _has_table(rows: SheetRows) -> bool:
 
 
 def _titles(sheets: Sequence[SheetRows]) -> str:
-    return ", ".join(excerpt(sheet.title) for sheet in sheets[:10]) + ", ..." * (len(sheets) > 10)
+    titles = [excerpt(sheet.title) for sheet in sheets[:10]]
+    if len(sheets) > 10:
+        titles.append("...")
+    return ", ".join(titles)
 
 
 def _records(rows: SheetRows, source: Source) -> Iterator[Record]:
@@ -131,15 +140,15 @@ def _records(rows: SheetRows, source: Source) -> Iterator[Record]:
 
 def _read_table(rows: SheetRows, merged: MergedCells, source: Source) -> Iterator[Rows | Reject]:
     wanted = source.options.header_line
-    records, first = _records(rows, source), []
+    records = _records(rows, source)
+    first = []
     skipped: deque[Record] = deque(maxlen=SAMPLE_RECORDS)
     for record in records:
         if record.line >= (wanted or 0):
             first = [record, *itertools.islice(records, SAMPLE_RECORDS - 1)]
             break
         skipped.append(record)
-    if wanted and (first[0].line != wanted if first else wanted > 1):
-        raise source.refusal(f"{named('header_line')} names this line, but it holds no header", wanted)
+    check_header_line(next(iter(first), None), source)
     if not first:
         return
     width = max(len(record.cells) for record in first)
@@ -153,16 +162,20 @@ def _read_table(rows: SheetRows, merged: MergedCells, source: Source) -> Iterato
         return record._replace(cells=cells[margin:] + [cell for cell in cells[:margin] if cell])
 
     sample = list(map(aligned, first))
-    position = find_header(sample, source) if wanted is None and not is_rejects_header(sample[0].cells) else 0
+    position = 0
+    if wanted is None and not is_rejects_header(sample[0].cells):
+        position = find_header(sample, source)
     if position:
         warn_of_skipped(
             sample[0].line, sample[position - 1].line, sample[0].text, sample[position].line, source
         )
-    header = (
-        None if wanted == 0 else aligned(merged.filled_header(first[position], [*skipped, *first[:position]]))
-    )
-    source.decisions["header_line"] = header_line = header.line if header else 0
-    first_row = position + (source.options.header_rows or 1) if header else 0
+    header = None
+    header_line = first_row = 0
+    if wanted != 0:
+        header = aligned(merged.filled_header(first[position], [*skipped, *first[:position]]))
+        header_line = header.line
+        first_row = position + (source.options.header_rows or 1)
+    source.decisions["header_line"] = header_line
     body = (
         aligned(merged.filled(record, header_line))
         for record in itertools.islice(itertools.chain(first, records), first_row, None)
@@ -175,7 +188,8 @@ def _read_table(rows: SheetRows, merged: MergedCells, source: Source) -> Iterato
         shape = shape_of(header, below, source, padded=True)
         if below:
             merged.doubt_header(header_line, margin + len(shape.names), below[0].line, source)
-        names, rest = shape.names, itertools.chain(below, body)
+        names = shape.names
+        rest = itertools.chain(below, body)
         groups = iter(lambda: list(itertools.islice(rest, _BATCH_RECORDS)), [])
         yield from checked_rows(map(shape.batch, groups), shape, below, source)
     source.with_fractions |= {name for at, name in enumerate(names, margin) if at in rows.with_fractions}

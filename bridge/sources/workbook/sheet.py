@@ -85,13 +85,18 @@ class XlsxRows(SheetRows):
         self._package, self._sheet, self._cells = package, sheet, cells
 
     def __iter__(self) -> Iterator[tuple[int, list[str | None]]]:
-        line, text_of = 0, self._cells.text
+        line = 0
+        text_of = self._cells.text
         for row in self._package.elements(self._sheet.part, "row", depth=2):
-            line, number = max(int(float(row.get("r", "0"))), line + 1), 0
+            line = max(int(float(row.get("r", "0"))), line + 1)
+            number = 0
             cells: list[str | None] = []
             for cell in row:
                 name, kind = cell.get("r"), cell.get("t", "n")
-                number = _column_number(name.rstrip("0123456789")) if name else number + 1
+                if name:
+                    number = _column_number(name.rstrip("0123456789"))
+                else:
+                    number += 1
                 text = text_of(cell, kind)
                 if text is None:
                     if len(cell) and kind != "str" and cell.find("{*}f") is not None:
