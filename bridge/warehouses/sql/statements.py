@@ -52,7 +52,7 @@ class Statements(Sql, abc.ABC):
 
     def are_equal(self, column: Column, one: str, other: str) -> bool:
         """Whether a text column takes these two for one value."""
-        cells = [self.as_key(self.literal(text), column) for text in (one, other)]
+        cells = [self.as_key(self.value(column, text), column) for text in (one, other)]
         return bool(self.run(f"SELECT {cells[0]} = {cells[1]}").scalar())
 
     def has_key(self, key: dict[str, Column]) -> str:

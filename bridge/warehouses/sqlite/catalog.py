@@ -17,6 +17,7 @@ _COMPANIONS = """
 SELECT sql FROM sqlite_master
 WHERE tbl_name = ? COLLATE NOCASE AND type IN ('index', 'trigger') AND sql IS NOT NULL
 """
+_DEFINITIONS = "SELECT type, name, sql FROM sqlite_master WHERE sql IS NOT NULL"
 _COUNTER = "SELECT name, seq FROM sqlite_sequence WHERE name = ? COLLATE NOCASE"
 _ASCII_LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
 
@@ -91,6 +92,10 @@ class SQLiteCatalog(Catalog):
             return "SQLite would have to make the table anew, and a foreign key refers to it"
         if len(_declaration_of(column).findall(self._entry(table.name).sql)) != 1:
             return "its type cannot be told from the rest of the table's definition"
+        if column.family == "integer":
+            for kind, name, sql in self.ask(_DEFINITIONS):
+                if re.search(_spellings_of(table.name), sql, re.I) and _compares(kind, sql, column):
+                    return f"it would be kept as text, and the {kind} {name!r} compares it as a number"
         return None
 
     def change_types(self, table: Table, wider: list[tuple[Column, Widening]], guard: Guard) -> None:
@@ -120,12 +125,26 @@ class SQLiteCatalog(Catalog):
             self.run(statement)
 
 
+def _spellings_of(name: str) -> str:
+    """A pattern for the name, bare or in any quotes."""
+    spellings = [name, f"[{name}]", *(mark + name.replace(mark, mark * 2) + mark for mark in "\"`'")]
+    return rf"(?<!\w)(?:{'|'.join(map(re.escape, spellings))})(?!\w)"
+
+
+def _compares(kind: str, sql: str, column: Column) -> bool:
+    """In a way that text would change. Only in a trigger is the text '7' unequal to the number 7."""
+    name = _spellings_of(column.name)
+    operator = r"(?:<(?!>)=?|(?<!<)>=?|(?:NOT\s+)?\bBETWEEN\b)"
+    if kind == "trigger":
+        operator = r"(?:[<>=!]+|(?:NOT\s+)?\b(?:BETWEEN|IN)\b)"
+    before = rf"(?:{operator}|\b(?:min|max)\s*\(|\bORDER\s+BY\b)"
+    return bool(re.search(rf"{name}\s*{operator}|{before}\s*(?:\S+\.)?{name}", sql, re.I))
+
+
 def _declaration_of(column: Column) -> re.Pattern[str]:
     """In CREATE TABLE. Its one group is all but the type."""
-    spellings = [column.name, f"[{column.name}]"]
-    spellings += [mark + column.name.replace(mark, mark * 2) + mark for mark in "\"`'"]
-    name = "|".join(map(re.escape, spellings))
-    return re.compile(rf"((?<=[\s(,])(?:{name})\s+){re.escape(column.sql)}(?!\w)", re.I)
+    name = _spellings_of(column.name)
+    return re.compile(rf"((?<=[\s(,]){name}\s+){re.escape(column.sql)}(?!\w)", re.I)
 
 
 def _spelled(type_name: str) -> str:

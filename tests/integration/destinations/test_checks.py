@@ -367,6 +367,11 @@ def test_a_slice_is_known_by_its_columns_collation(site):
     assert replace("7,x,b\n8,x,B\n", w="b").already_loaded
 
 
+def test_a_slice_of_fixed_width_text_ignores_its_padding(postgres):
+    postgres.sql("CREATE TABLE t (id int, v char(5))")
+    assert counts(load(postgres, 'id,v\n1,ab\n2,"ab  "\n', mode="replace", where={"v": "ab"}))[0] == 2
+
+
 def test_two_spellings_of_a_new_key_are_one_row_on_sqlite(sqlite):
     load(sqlite, "id,v\n1.50,a\n1.5,b\n15,c\n", mode="upsert", key="id").wait()
     assert rows(sqlite) == [("1.5", "b"), ("15", "c")]

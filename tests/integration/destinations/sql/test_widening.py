@@ -101,6 +101,21 @@ def test_sqlite_keeps_the_triggers_views_and_counter_of_a_widened_table(sqlite):
     assert (sqlite.rows("v"), sqlite.rows("log")) == ([(1, "1", 2), (8, "1.5", 16)], [(1,), (7,), (8,)])
 
 
+@pytest.mark.parametrize(
+    ("check", "other", "named"),
+    [
+        ("CHECK (v < 10)", "CREATE VIEW every AS SELECT v FROM t", "table 't'"),
+        ("", 'CREATE VIEW large AS SELECT * FROM t WHERE 100 <= t."v"', "view 'large'"),
+        ("", "CREATE TRIGGER g BEFORE DELETE ON t WHEN OLD.v = 7 BEGIN SELECT 1; END", "trigger 'g'"),
+    ],
+)
+def test_sqlite_does_not_make_text_of_numbers_that_its_schema_compares(sqlite, check, other, named):
+    sqlite.run(f"CREATE TABLE t (v int {check}, vv int)", other, "CREATE TABLE u (vv int CHECK (vv > 0))")
+    with pytest.raises(UsageError, match=f"the {named} compares it"):
+        sqlite.load("v,vv\n1.5,1\n", new_types="widen")
+    assert sqlite.load("v,vv\n1,1.5\n", new_types="widen") == {}
+
+
 def test_what_stands_in_the_way_is_named(postgres, guessing):
     guessing(postgres).load("id,v\n1,1\n")
     postgres.run("CREATE VIEW totals AS SELECT sum(v) FROM t")
