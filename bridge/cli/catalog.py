@@ -11,7 +11,8 @@ from bridge.core.errors import BridgeError, UsageError
 def refresh(output: Output, *, path: str, dag_id: str | None, allow_empty: bool) -> int:
     catalogs = [catalog for catalog in catalogs_in(Path(path)) if dag_id in (None, catalog.dag_id)]
     if not catalogs:
-        raise UsageError(f"{path} builds no DAG {f'{dag_id} ' if dag_id else ''}from a catalog's snapshot")
+        wanted = f"DAG {dag_id}" if dag_id else "DAG"
+        raise UsageError(f"{path} builds no {wanted} from a catalog's snapshot")
     results: list[dict[str, Any]] = []
     lines = []
     for catalog in catalogs:
@@ -24,4 +25,6 @@ def refresh(output: Output, *, path: str, dag_id: str | None, allow_empty: bool)
             summary = "{dag_id}: {entries} entries ({added} added, {removed} removed) in {snapshot}"
             lines.append(summary.format_map(results[-1]))
     output.result(results, "\n".join(lines))
-    return 1 if any("error" in result for result in results) else 0
+    if any("error" in result for result in results):
+        return 1
+    return 0

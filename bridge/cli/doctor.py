@@ -1,7 +1,6 @@
 """`fanout doctor`: tries each part of the set-up, and says what to mend."""
 
 import contextlib
-import functools
 import os
 import uuid
 from collections.abc import Callable
@@ -39,7 +38,9 @@ def doctor(output: Output, backend: str | None, table: str | None, target: str |
         except grant_checks.MissingGrants as error:
             checks.append({"name": name, "ok": False, "detail": str(error), "grants": error.statements})
         except BridgeError as error:
-            detail = f"{error}; {advice}" if advice and isinstance(error, ServiceError) else str(error)
+            detail = str(error)
+            if advice and isinstance(error, ServiceError):
+                detail += f"; {advice}"
             checks.append({"name": name, "ok": False, "detail": detail})
         return bool(checks[-1]["ok"])
 
@@ -53,14 +54,21 @@ def doctor(output: Output, backend: str | None, table: str | None, target: str |
         lambda: _database(settings, bool(table and not chosen)),
         "check the server and BRIDGE_DATABASE_URL",
     )
-    if not chosen:
-        check_table(lambda: settings.database_url)
-    for name in [chosen] if chosen else targets.in_environment():
-        advice = "" if targets.is_url(name) else f"check the server and {targets.variable_of(name)}"
+
+    def check_target(name: str) -> None:
+        advice = ""
+        if not targets.is_url(name):
+            advice = f"check the server and {targets.variable_of(name)}"
         ledger = Ledger(settings) if has_database else None
-        check(f"target {name}", functools.partial(target_checks.examine, name, ledger), advice)
+        check(f"target {name}", lambda: target_checks.examine(name, ledger), advice)
+
     if chosen:
+        check_target(chosen)
         check_table(lambda: targets.url_of(chosen))
+    else:
+        check_table(lambda: settings.database_url)
+        for name in targets.in_environment():
+            check_target(name)
     if has_database:
         check("store", lambda: _store(settings), "check its space, its rights and BRIDGE_STORE_URL")
     if settings.broker_url or backend == "celery":
@@ -74,11 +82,18 @@ def doctor(output: Output, backend: str | None, table: str | None, target: str |
     if handler := os.environ.get("BRIDGE_HANDLER"):
         check("handler", lambda: functions.name_of(handler))
     healthy = all(found["ok"] for found in checks)
-    text = in_columns(
-        [["ok" if found["ok"] else "FAILED", found["name"], found["detail"]] for found in checks]
-    )
-    output.result({"ok": healthy, "checks": checks}, text)
-    return 0 if healthy else 1
+    output.result({"ok": healthy, "checks": checks}, _listing(checks))
+    if not healthy:
+        return 1
+    return 0
+
+
+def _listing(checks: list[dict[str, Any]]) -> str:
+    rows = []
+    for check in checks:
+        verdict = "ok" if check["ok"] else "FAILED"
+        rows.append([verdict, check["name"], check["detail"]])
+    return in_columns(rows)
 
 
 def _database(settings: Settings, has_table: bool) -> str:
@@ -88,22 +103,28 @@ def _database(settings: Settings, has_table: bool) -> str:
         connection.execute(workers.delete().where(sa.false()))  # proves the right to write
     if database.is_sqlite:
         return database.name
-    is_elsewhere = settings.ledger_schema not in (None, database.ledger_schema)
-    note = ", where it was found; ledger_schema places only a new one" if is_elsewhere else ""
-    return f"{database.name}, with the ledger in the schema {database.ledger_schema!r}{note}"
+    detail = f"{database.name}, with the ledger in the schema {database.ledger_schema!r}"
+    if settings.ledger_schema not in (None, database.ledger_schema):
+        detail += ", where it was found; ledger_schema places only a new one"
+    return detail
 
 
 def _table(url: str, name: str, options: TableOptions) -> str:
     if is_library(url):
         _, exists = target_checks.examine_library(url, name, options)
-        return f"{name} {'exists' if exists else 'will be created'}"
+        if exists:
+            return f"{name} exists"
+        return f"{name} will be created"
     database = Database(url)
     grant_checks.require_for_table(database, name, options)
     with database.transaction(reading=True) as connection:
         catalog = catalog_of(connection)
         path = catalog.resolve(options.schema, name)
-        state = "is ready for" if catalog.read(*path) else "will be created by the first"
-    return f"{'.'.join(path)} {state} {options.mode}"
+        existing = catalog.read(*path)
+    full_name = ".".join(path)
+    if existing:
+        return f"{full_name} is ready for {options.mode}"
+    return f"{full_name} will be created by the first {options.mode}"
 
 
 def _store(settings: Settings) -> str:
@@ -122,9 +143,13 @@ def _store(settings: Settings) -> str:
 def _backend(name: str, settings: Settings) -> str:
     with contextlib.closing(load_backend(name, settings)) as backend:
         backend.check()
-        if name == "airflow" and (trouble := backend.explain_silence(False)):
-            raise ServiceError(trouble)
-        return f"ready to send to {backend.route}" if backend.route else "ready"
+        if name == "airflow":
+            trouble = backend.explain_silence(False)
+            if trouble:
+                raise ServiceError(trouble)
+        if backend.route:
+            return f"ready to send to {backend.route}"
+        return "ready"
 
 
 def _workers(settings: Settings) -> str:

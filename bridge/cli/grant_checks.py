@@ -45,10 +45,13 @@ def require_for_ledger(settings: Settings, *, has_table: bool) -> None:
 
 def require_for_receipts(database: Database) -> None:
     def missing(connection: sa.Connection) -> list[str]:
-        schema, is_new = database.default_schema(connection), True
+        schema = database.default_schema(connection)
+        is_new = True
         with contextlib.suppress(sa.exc.DBAPIError), connection.begin_nested():  # it may not read yet
             is_new = not sa.inspect(connection).has_table(identity.name, schema)
-        return grants_of(connection).to_keep_tables(schema, "bridge_", altering=is_new) if schema else []
+        if not schema:
+            return []
+        return grants_of(connection).to_keep_tables(schema, "bridge_", altering=is_new)
 
     _require(database, missing)
 
@@ -58,15 +61,20 @@ def require_for_table(database: Database, table: str, options: TableOptions) -> 
 
     def missing(connection: sa.Connection) -> list[str]:
         given, name = catalog_of(connection).split_name(options.schema, table)
-        on_path = catalog_of(connection).find_schema(None, name) if database.is_postgresql else None
+        on_path = None
+        if database.is_postgresql:
+            on_path = catalog_of(connection).find_schema(None, name)
         schema = given or on_path or database.default_schema(connection)
-        privileges = ("SELECT", "INSERT", *mode.grants, *(["DELETE"] if options.delete_when else []))
+        privileges = ("SELECT", "INSERT", *mode.grants)
+        if options.delete_when:
+            privileges += ("DELETE",)
         if not schema:
             return []
         lacking = grants_of(connection).to_load(schema, name, privileges)
         if "DELETE" in privileges:
             grant = catalog_of(connection).grant_to_see_references(Table(schema, name, []))
-            lacking += [grant] if grant else []
+            if grant:
+                lacking.append(grant)
         return lacking
 
     _require(database, missing)

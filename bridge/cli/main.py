@@ -25,7 +25,8 @@ _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
     output = Output(as_json="--json" in arguments and not {"-h", "--help"} & set(arguments))
     try:
         return _run(build_parser().parse_args(arguments), output)

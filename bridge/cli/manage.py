@@ -34,17 +34,23 @@ def status(
     if import_id and is_filtered:
         raise UsageError("--table, --state and --since choose among imports, so they go without an ID")
     ledger = Ledger(Settings.load(**settings))
-    wanted = listings.Filter(
-        listings.names_of_table(ledger, table) if table else None, state or "", since=start
-    )
     if import_id is None:
+        names = listings.names_of_table(ledger, table) if table else None
+        wanted = listings.Filter(names, state or "", since=start)
         recent = [queries.report_of(row) for row in listings.newest(ledger, limit, wanted)]
-        none = "no imports match" if is_filtered else "no imports yet"
-        output.result([report.as_dict() for report in recent], reports.listing(recent) if recent else none)
+        if recent:
+            text = reports.listing(recent)
+        elif is_filtered:
+            text = "no imports match"
+        else:
+            text = "no imports yet"
+        output.result([report.as_dict() for report in recent], text)
         return 0
     report = queries.report(ledger, import_id)
     chunks = queries.unfinished_chunks(ledger, import_id, limit)
-    text = reports.summary(report) + (f"\n\n{reports.chunk_details(chunks)}" if chunks else "")
+    text = reports.summary(report)
+    if chunks:
+        text += f"\n\n{reports.chunk_details(chunks)}"
     output.result({**report.as_dict(), "unfinished_chunks": chunks}, text)
     return 0
 
@@ -62,7 +68,10 @@ def cancel(output: Output, import_id: str, **settings: Any) -> int:
 
 def undo(output: Output, import_id: str, dry_run: bool, force: bool, **settings: Any) -> int:
     undone = undoing.undo(Ledger(Settings.load(**settings)), import_id, dry_run=dry_run, force=force)
-    text = f"import {import_id} {'would be' if dry_run else 'is'} undone: {undone}"
+    if dry_run:
+        text = f"import {import_id} would be undone: {undone}"
+    else:
+        text = f"import {import_id} is undone: {undone}"
     output.result({"id": import_id, "dry_run": dry_run, **dataclasses.asdict(undone)}, text)
     return 0
 
@@ -85,12 +94,15 @@ def rejects(output: Output, import_id: str, path: str | None, **settings: Any) -
             raise UsageError(f"cannot write {path}: {error.strerror}") from None
         report = queries.report(ledger, import_id)
         text = f"wrote {counted(report.rows_rejected, 'rejected row')} to {path}"
-        text += f"; {mending.advice(ledger, path, report)}" if first else ""
+        if first:
+            text += f"; {mending.advice(ledger, path, report)}"
         output.result({"path": path, "rows": report.rows_rejected}, text)
     elif output.as_json:
         output.stream.write("[")
-        for number, reject in enumerate(found):
-            output.stream.write(f"{',' if number else ''}\n  {json.dumps(dataclasses.asdict(reject))}")
+        separator = ""
+        for reject in found:
+            output.stream.write(f"{separator}\n  {json.dumps(dataclasses.asdict(reject))}")
+            separator = ","
         print("\n]", file=output.stream, flush=True)
     else:
         for reject in found:
@@ -102,7 +114,10 @@ def rejects(output: Output, import_id: str, path: str | None, **settings: Any) -
 
 def prune(output: Output, import_id: str | None, older_than: float, **settings: Any) -> int:
     ledger = Ledger(Settings.load(**settings))
-    pruned = pruning.give_up(ledger, import_id) if import_id else pruning.prune(ledger, older_than)
+    if import_id:
+        pruned = pruning.give_up(ledger, import_id)
+    else:
+        pruned = pruning.prune(ledger, older_than)
     text = f"imports pruned: {pruned.imports}; half-staged ones removed: {pruned.half_staged}"
     output.result(dataclasses.asdict(pruned), text)
     return 0

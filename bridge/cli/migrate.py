@@ -101,7 +101,8 @@ def _list(output: Output, rules: Rules) -> int:
 
 def _summary(results: list[files.Result]) -> dict[str, Any]:
     tasks = [task for result in results for task in result.tasks]
-    by_file, by_task = Counter(one.state for one in results), Counter(one.state for one in tasks)
+    by_file = Counter(one.state for one in results)
+    by_task = Counter(one.state for one in tasks)
     # The same cause counts once for a task, however many places it has.
     causes = Counter(cause for task in tasks for cause in task.causes)
     imports = Counter(module for result in results for module in _imports(result))
@@ -138,14 +139,18 @@ def _entry(result: files.Result, *, piped: bool, diff: bool) -> dict[str, Any]:
 
 
 def _file_lines(result: files.Result) -> list[str]:
-    lines = [f"{result.path}: {result.state}" + (f", written to {result.output}" if result.output else "")]
+    heading = f"{result.path}: {result.state}"
+    if result.output:
+        heading += f", written to {result.output}"
+    lines = [heading]
     lines += [f"{result.path}:{finding.line}: {finding.message}" for finding in result.findings]
     if result.requirements:
         lines.append(f"{result.path}: imports {', '.join(_imports(result))}")
     if result.is_lower_bound:
         lines.append(f"{result.path}: may make more tasks than the {len(result.tasks)} counted")
     for name, count in (result.workflows or {}).items():
-        lines.append(f"{result.path}: submits {name}, with {count} task{'' if count == 1 else 's'}")
+        noun = "task" if count == 1 else "tasks"
+        lines.append(f"{result.path}: submits {name}, with {count} {noun}")
     return lines
 
 

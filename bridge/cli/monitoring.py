@@ -40,7 +40,9 @@ def status(output: Output, feeds: bool, feed: str | None, config: str | None, **
         states = state.feed_states(ledger, declared)
         found = [(each, state.feed_files(ledger, each.name, _NEEDING_ATTENTION)) for each in states]
     if feeds or feed:
-        text = feed_reports.listing(found, every_file=bool(feed)) if found else "there are no feeds"
+        text = "there are no feeds"
+        if found:
+            text = feed_reports.listing(found, every_file=bool(feed))
         output.result([feed_reports.as_dict(*pair) for pair in found], text)
         return 0
     if found and not output.as_json:
@@ -101,7 +103,7 @@ def ui(
     app = create_gated_app(Settings.load(**settings), gate)
     logging.getLogger("bridge").setLevel(logging.INFO)  # who pressed what
     with _listen(host, port) as listener:
-        url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
+        url = _url_of(host, listener.getsockname()[1])
         output.result({"url": url}, f"the pages are at {url}")
         config = uvicorn.Config(
             app, log_config=None, access_log=False, ws="none", timeout_graceful_shutdown=5
@@ -110,11 +112,16 @@ def ui(
     return 0
 
 
+def _url_of(host: str, port: int) -> str:
+    if ":" in host:
+        return f"http://[{host}]:{port}/"
+    return f"http://{host}:{port}/"
+
+
 def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
-        )
+        listener = socket.create_server((host, port), family=family)
     except (OSError, OverflowError) as error:
         cause = getattr(error, "strerror", None) or error
         raise UsageError(f"cannot listen on port {port}: {cause}; choose another --port or --host") from None

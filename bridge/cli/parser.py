@@ -158,18 +158,22 @@ def _add_source(parser: argparse.ArgumentParser) -> None:
 
 
 def _add_flags(parser: argparse.ArgumentParser, options: type[Any], only: Collection[str] = ()) -> None:
-    note = "Each is also a variable: --database-url is BRIDGE_DATABASE_URL." if options is Settings else None
-    group = parser.add_argument_group(OPTION_GROUPS[options], note)
+    group = parser.add_argument_group(OPTION_GROUPS[options])
     if options is Settings:
+        group.description = "Each is also a variable: --database-url is BRIDGE_DATABASE_URL."
         group.add_argument("--config", metavar="FILE", help="the feeds' settings (default: ./fanout.yaml)")
         group.add_argument("--feed", metavar="NAME", help="take the settings of this feed")
     for field in dataclasses.fields(options):
-        if not (flag := flag_of(field)) or (only and field.name not in only):
+        flag = flag_of(field)
+        if not flag or (only and field.name not in only):
             continue
         parse = field.metadata["parse"]
-        word = field.metadata["word"] or {int: "N", float: "N"}.get(
-            parse, field.name.rpartition("_")[2].upper()
-        )
+        if field.metadata["word"]:
+            word = field.metadata["word"]
+        elif parse in (int, float):
+            word = "N"
+        else:
+            word = field.name.rpartition("_")[2].upper()
         ways: dict[Any, dict[str, Any]] = {
             bool: {"action": argparse.BooleanOptionalAction},
             dict: {"action": _AddPair, "metavar": "NAME=VALUE"},

@@ -45,19 +45,22 @@ def preview(output: Output, paths: list[str], glob: str | None, rows: int, **opt
         return 0
     request = make_request(**options)
     prospect = foresee(request, sample)
-    forecast = prospect.forecast
-    found, text = _reading(
-        sample, forecast.decisions if forecast else {}, [*(forecast.warnings if forecast else ())]
-    )
+    if forecast := prospect.forecast:
+        found, text = _reading(sample, forecast.decisions, list(forecast.warnings))
+    else:
+        found, text = _reading(sample, {}, [])
     found["warnings"] += prospect.warnings
     more, lines = _prospect(prospect, sample, request.planner.name)
     output.result(found | more, "\n".join([text, "", *lines]))
-    return _REFUSED if prospect.outcome == "refuse" else 0
+    if prospect.outcome == "refuse":
+        return _REFUSED
+    return 0
 
 
 def _with_no_destination(sample: Sample, options: dict[str, Any]) -> tuple[dict[str, Any], list[str]]:
     """What a new table would decide, and its doubts."""
-    source, wanted = sample.source, ImportOptions(**take(ImportOptions, options))
+    source = sample.source
+    wanted = ImportOptions(**take(ImportOptions, options))
     shaping = TableOptions(**take(TableOptions, options))
     if shaping.transform:
         raise UsageError("a transform's rows go by the columns of their table; give --table too")
@@ -67,7 +70,8 @@ def _with_no_destination(sample: Sample, options: dict[str, Any]) -> tuple[dict[
 
 
 def _reading(sample: Sample, decisions: dict[str, Any], doubts: list[str]) -> tuple[dict[str, Any], str]:
-    source, columns = sample.source, decisions.get("table_columns", {})
+    source = sample.source
+    columns = decisions.get("table_columns", {})
     types = {name: column["type"] for name, column in columns.items()}
     warnings = [each for each in source.warnings if each not in source.misreadings]
     warnings += dict.fromkeys(doubts)
@@ -112,13 +116,14 @@ def _prospect(prospect: Prospect, sample: Sample, destination: str) -> tuple[dic
     lines = [_OUTCOMES[prospect.outcome].format(**words)]
     if forecast := prospect.forecast:
         found |= {"columns": forecast.columns, "rows_replaced": forecast.rows_replaced}
-        lines += ["  the table would be created"] * bool(forecast.decisions.get("table_created"))
+        if forecast.decisions.get("table_created"):
+            lines.append("  the table would be created")
         for fate, names in forecast.columns.items():
-            lines += [f"  columns {fate.replace('_', ' ')}: {', '.join(names)}"] * bool(names)
+            if names:
+                lines.append(f"  columns {fate.replace('_', ' ')}: {', '.join(names)}")
         lines += column_notes(forecast.decisions)
-        lines += [f"  rows skipped: {sample.rows_skipped:,}"] * bool(sample.rows_skipped)
-        if forecast.rows_replaced is not None:
-            lines.append(f"  rows that would be replaced: {forecast.rows_replaced:,}")
+        if sample.rows_skipped:
+            lines.append(f"  rows skipped: {sample.rows_skipped:,}")
         counts = {
             "inserted": forecast.rows_inserted,
             "updated": forecast.rows_updated,
@@ -126,19 +131,26 @@ def _prospect(prospect: Prospect, sample: Sample, destination: str) -> tuple[dic
         }
         found |= {f"rows_{what}": count for what, count in counts.items()}
         if forecast.rows_replaced is not None:
-            lines.append(f"  in the table: {', '.join(f'{n:,} {what}' for what, n in counts.items())}")
+            changes = ", ".join(f"{count:,} {what}" for what, count in counts.items())
+            lines.append(f"  rows that would be replaced: {forecast.rows_replaced:,}")
+            lines.append(f"  in the table: {changes}")
     return found, lines + [f"  warning: {warning}" for warning in prospect.warnings]
 
 
 def _grid(types: dict[str, str], rows: list[Any]) -> str:
     def shown(cell: object) -> str:
-        text = "" if cell is None else str(cell).replace("\n", "\\n").replace("\t", "\\t")
-        return text if len(text) <= _CELL_WIDTH else f"{text[: _CELL_WIDTH - 3]}..."
+        if cell is None:
+            return ""
+        text = str(cell).replace("\n", "\\n").replace("\t", "\\t")
+        if len(text) > _CELL_WIDTH:
+            return f"{text[: _CELL_WIDTH - 3]}..."
+        return text
 
     def cells(row: Any) -> list[object]:
         if not isinstance(row, dict):
             return [row] + [None] * (len(types) - 1)
-        same_names = row.keys() <= types.keys() or len(row) != len(types)
-        return [row.get(name) for name in types] if same_names else list(row.values())
+        if row.keys() <= types.keys() or len(row) != len(types):
+            return [row.get(name) for name in types]
+        return list(row.values())
 
     return table([[shown(cell) for cell in row] for row in (types, types.values(), *map(cells, rows))])

@@ -11,25 +11,23 @@ from bridge.ledger.record import label
 
 
 def state_of(report: Report) -> str:
-    return "stalled" if report.stalled and report.state != "cancelled" else report.state
+    if report.stalled and report.state != "cancelled":
+        return "stalled"
+    return report.state
 
 
 def summary(report: Report) -> str:
-    state = "was already loaded; --force loads it again" if report.already_loaded else state_of(report)
-    rejected = f", {report.rows_rejected:,} rejected" if report.rows_rejected else ""
-    skipped = f", {report.rows_skipped:,} skipped" if report.rows_skipped else ""
-    failed = f", {report.chunks_failed:,} failed" if report.chunks_failed else ""
-    size = f", {report.chunk_size:,} rows to a chunk" if report.chunk_size and report.chunks > 1 else ""
+    state = state_of(report)
+    if report.already_loaded:
+        state = "was already loaded; --force loads it again"
     lines = [
         f"import {report.id} {state}",
         f"  {report.source} -> {report.destination}, on {report.backend}",
-        f"  rows:   {report.rows_done:,} of {report.rows:,} done{rejected}{skipped}",
+        _rows_line(report),
         *_table_counts(report),
         *column_notes(report.decisions),
-        f"  chunks: {report.chunks_done:,} of {report.chunks:,} done{failed}{size}",
-        f"  time:   {took} from {_started(report)}"
-        if (took := _took(report))
-        else f"  began:  {_started(report)}",
+        _chunks_line(report),
+        _time_line(report),
         *(f"  warning: {warning}" for warning in report.warnings),
     ]
     if report.waiting_for:
@@ -45,6 +43,30 @@ def summary(report: Report) -> str:
     elif report.chunks_failed or report.stalled:
         lines.append(f"  `fanout resume {report.id}` runs what is left")
     return "\n".join(lines)
+
+
+def _rows_line(report: Report) -> str:
+    line = f"  rows:   {report.rows_done:,} of {report.rows:,} done"
+    if report.rows_rejected:
+        line += f", {report.rows_rejected:,} rejected"
+    if report.rows_skipped:
+        line += f", {report.rows_skipped:,} skipped"
+    return line
+
+
+def _chunks_line(report: Report) -> str:
+    line = f"  chunks: {report.chunks_done:,} of {report.chunks:,} done"
+    if report.chunks_failed:
+        line += f", {report.chunks_failed:,} failed"
+    if report.chunk_size and report.chunks > 1:
+        line += f", {report.chunk_size:,} rows to a chunk"
+    return line
+
+
+def _time_line(report: Report) -> str:
+    if took := _took(report):
+        return f"  time:   {took} from {_started(report)}"
+    return f"  began:  {_started(report)}"
 
 
 def _table_counts(report: Report) -> list[str]:
@@ -85,19 +107,30 @@ def listing(reports: list[Report]) -> str:
     heading = ["ID", "STATE", "STARTED", "TOOK", "ROWS", "BACKEND", "DESTINATION", "SOURCE"]
     lines = table([heading, *([" ".join(cell.split("\n")) for cell in row] for row in rows)]).split("\n")
     for number, report in enumerate(reports, 1):
-        if note := report.error or (report.waiting_for and f"waiting for {report.waiting_for}"):
-            lines[number] += f"\n  {note}"
+        if report.error:
+            lines[number] += f"\n  {report.error}"
+        elif report.waiting_for:
+            lines[number] += f"\n  waiting for {report.waiting_for}"
     return "\n".join(lines)
 
 
 def _started(report: Report) -> str:
-    return show_moment(report.created_at.timestamp()) if report.created_at else ""
+    if report.created_at is None:
+        return ""
+    return show_moment(report.created_at.timestamp())
 
 
 def _took(report: Report) -> str:
     if report.created_at is None or report.stalled:
         return ""
-    return show_duration(((report.finished_at or datetime.now(UTC)) - report.created_at).total_seconds())
+    end = report.finished_at or datetime.now(UTC)
+    return show_duration((end - report.created_at).total_seconds())
+
+
+def _first_line(chunk: dict[str, Any]) -> str:
+    if "file" in chunk:
+        return f"{chunk['first_line']} of {chunk['file']}"
+    return str(chunk["first_line"] or "")
 
 
 def chunk_details(chunks: list[dict[str, Any]]) -> str:
@@ -105,9 +138,7 @@ def chunk_details(chunks: list[dict[str, Any]]) -> str:
         [
             label(chunk["number"]),
             chunk["state"],
-            f"{chunk['first_line']} of {chunk['file']}"
-            if "file" in chunk
-            else str(chunk["first_line"] or ""),
+            _first_line(chunk),
             str(chunk["attempts"]),
             chunk["worker"] or "",
             (chunk["error"] or "").partition("\n")[0],
@@ -116,6 +147,8 @@ def chunk_details(chunks: list[dict[str, Any]]) -> str:
     ]
     text = table([["", "STATE", "FROM LINE", "ATTEMPTS", "WORKER", "LAST ERROR"], *rows])
     first = chunks[0]
-    if first["state"] == "failed" and (trace := first["error"].partition("\n")[2]):
-        text += f"\n\n{label(first['number'])}:\n{textwrap.indent(trace.rstrip(), '  ')}"
+    if first["state"] == "failed":
+        _, _, trace = first["error"].partition("\n")
+        if trace:
+            text += f"\n\n{label(first['number'])}:\n{textwrap.indent(trace.rstrip(), '  ')}"
     return text

@@ -143,7 +143,8 @@ def _type_of(value: Any) -> pa.DataType:
     if type(value) is int and abs(value) > 2**53:
         return _TOO_LONG_FOR_FLOAT
     if isinstance(value, dt.datetime):
-        return pa.timestamp("us", "UTC" if value.tzinfo else None)
+        zone = "UTC" if value.tzinfo else None
+        return pa.timestamp("us", zone)
     return _TYPES.get(type(value), pa.string())
 
 

@@ -74,11 +74,16 @@ def _require_waiting(backend: Backend, no_wait: bool) -> None:
 
 def _follow(output: Output, started: Import, no_wait: bool) -> int:
     try:
-        report = started.status() if no_wait else started.wait(progress=not logs.are_json())
+        if no_wait:
+            report = started.status()
+        else:
+            report = started.wait(progress=not logs.are_json())
     except ImportFailed as failure:
         report = failure.report
     except KeyboardInterrupt:
         output.note(f"import {started.id} is kept; `fanout resume {started.id}` sees it to its end")
         raise
     output.result(report.as_dict(), summary(report))
-    return FAILED if report.state in ("failed", "cancelled") or report.stalled else 0
+    if report.state in ("failed", "cancelled") or report.stalled:
+        return FAILED
+    return 0

@@ -19,8 +19,9 @@ def examine(name: str, ledger: Ledger | None) -> str:
     target = Target(name)
     grant_checks.require_for_receipts(target.database)
     target.identify()
-    notes = _compare(target, ledger) if ledger else ""
-    return f"{target.database.name}{notes}"
+    if not ledger:
+        return target.database.name
+    return f"{target.database.name}{_compare(target, ledger)}"
 
 
 def examine_library(name: str, table: str, options: TableOptions) -> tuple[str, bool]:
