@@ -146,7 +146,9 @@ class DeltaLakeTable(Library):
 
     def count_landings(self, source: str) -> int:
         delta = self._open()
-        return _count_landings(delta, source) if delta else 0
+        if not delta:
+            return 0
+        return _count_landings(delta, source)
 
     def remembers(self, import_id: str) -> bool:
         """RESTORE takes back the rows, and leaves their receipts."""
@@ -159,7 +161,9 @@ class DeltaLakeTable(Library):
 
     def _latest_commits(self) -> list[dict[str, Any]]:
         delta = self._open()
-        return list(delta.history(base.MOST_IMPORTS)) if delta else []
+        if not delta:
+            return []
+        return list(delta.history(base.MOST_IMPORTS))
 
     def begin(self, import_id: str, types: dict[str, str], key: list[str]) -> str:
         if types:
@@ -173,15 +177,20 @@ class DeltaLakeTable(Library):
         self._checked(self._open(), asked)
 
     def _checked(self, delta: DeltaTable | None, asked: Publication) -> DeltaTable:
-        table, mark = (self._read(delta), str(delta.metadata().id)) if delta else (None, None)
+        table = mark = None
+        if delta:
+            table = self._read(delta)
+            mark = str(delta.metadata().id)
         self._require_as_planned(asked, table, mark)
         assert delta
         return delta
 
     def publish(self, asked: Publication) -> Receipt | None:
         delta = self._open()
-        if delta and ((earlier := _receipt(delta, asked.import_id)) or _has_ended(delta, asked.token)):
-            return earlier
+        if delta:
+            earlier = _receipt(delta, asked.import_id)
+            if earlier or _has_ended(delta, asked.token):
+                return earlier
         delta = self._checked(delta, asked)
         landed = asked.allow_empty or any(self._chunks.batches((), (Action.WRITE, Action.DELETE)))
         counts = {}
@@ -193,7 +202,8 @@ class DeltaLakeTable(Library):
             )
         # A merge that changes nothing commits nothing.
         if delta.transaction_version(f"fanout-{asked.import_id}") is None:
-            commit = _naming_import(asked, _LANDED if landed else _UNCHANGED, counts)
+            version = _LANDED if landed else _UNCHANGED
+            commit = _naming_import(asked, version, counts)
             delta.create_write_transaction([], "append", delta.schema(), commit_properties=commit)
         return _receipt(DeltaTable(self._uri, storage_options=self._options), asked.import_id)
 
@@ -224,7 +234,10 @@ class DeltaLakeTable(Library):
             DeltaStorageHandler(self._uri, self._options).delete_file(f"_delta_log/{0:020}.json")
 
     def find(self, import_id: str) -> Receipt | None:
-        return _receipt(delta, import_id) if (delta := self._open()) else None
+        delta = self._open()
+        if not delta:
+            return None
+        return _receipt(delta, import_id)
 
     def fence(self, import_id: str, token: str) -> None:
         for _ in range(3):
@@ -274,19 +287,26 @@ def _has_ended(delta: DeltaTable, token: str) -> bool:
 def _fields(types: dict[str, str], key: list[str]) -> list[deltalake.Field]:
     fields = []
     for name, kind in types.items():
-        sql = kind.replace("numeric", "decimal") if "numeric" in kind else _SPELLED.get(kind, "string")
+        if "numeric" in kind:
+            sql = kind.replace("numeric", "decimal")
+        else:
+            sql = _SPELLED.get(kind, "string")
         fields.append(_field(name, sql, _length_in(kind), nullable=name not in key))
     return fields
 
 
 def _field(name: str, sql: str, length: int | None, *, nullable: bool = True) -> deltalake.Field:
-    metadata = {_DECLARED_TYPE: f"varchar({length})"} if length else {}
+    metadata = {}
+    if length:
+        metadata[_DECLARED_TYPE] = f"varchar({length})"
     return deltalake.Field(name, PrimitiveType(sql), nullable=nullable, metadata=metadata)
 
 
 def _length_in(declared: str) -> int | None:
     found = re.fullmatch(r"(?:var)?char\((\d+)\)", declared.strip('"'))
-    return int(found[1]) if found else None
+    if not found:
+        return None
+    return int(found[1])
 
 
 def _column(field: deltalake.Field) -> Column:

@@ -35,14 +35,17 @@ def write(delta: DeltaTable, asked: Publication, chunks: Chunks, naming: Naming)
     if asked.key and any(chunks.batches((), tuple(Action))):
         return _merge(delta, asked, chunks, naming)
     known = {"inserted": sum(map(len, chunks.batches()))}
+    mode = "append"
     if asked.effect.clears:
+        mode = "overwrite"
         known["deleted"] = count(delta, asked.where)
+    predicate = base.condition(asked.where) if asked.where else None
     schema = pa.schema(delta.schema().to_arrow())
     deltalake.write_deltalake(  # type: ignore[call-overload]
         delta,
         pa.RecordBatchReader.from_batches(schema, (_filled(batch, schema) for batch in chunks.batches())),
-        mode="overwrite" if asked.effect.clears else "append",
-        predicate=base.condition(asked.where) if asked.where else None,
+        mode=mode,
+        predicate=predicate,
         commit_properties=naming(known),
     )
     return known
@@ -51,7 +54,9 @@ def write(delta: DeltaTable, asked: Publication, chunks: Chunks, naming: Naming)
 def _merge(delta: DeltaTable, asked: Publication, chunks: Chunks, naming: Naming) -> dict[str, int]:
     outdated = changes.find_outdated(chunks, asked)
     lines = _last_of_each_key(chunks, asked, outdated)
-    known = {} if asked.effect.clears else {"skipped": len(outdated) + len(lines)}
+    known = {}
+    if not asked.effect.clears:
+        known["skipped"] = len(outdated) + len(lines)
     names = [column.name for column in asked.columns]
     whole = pa.schema(delta.schema().to_arrow())
     schema = pa.schema([*(whole.field(name).with_nullable(True) for name in names), (ACTION, pa.int8())])
@@ -59,7 +64,8 @@ def _merge(delta: DeltaTable, asked: Publication, chunks: Chunks, naming: Naming
     merger = delta.merge(rows, changes.same_key(asked), "s", "t", commit_properties=naming(known))
     # The library's own "all columns" breaks on a name with a backtick.
     cells = {quoted(name): f"s.{quoted(name)}" for name in names}
-    is_current, in_slice = f"NOT {changes.table_is_newer(asked)}", base.condition(asked.where, "t.")
+    is_current = f"NOT {changes.table_is_newer(asked)}"
+    in_slice = base.condition(asked.where, "t.")
     writes = f"s.{ACTION} = {int(Action.WRITE)}"
     is_change = changes.differs(names) if asked.effect.clears else "true"
     if asked.deletes:
@@ -96,5 +102,10 @@ def _with_actions(chunks: Chunks, lines: pa.Array, schema: pa.Schema) -> Iterato
 
 def _filled(batch: pa.RecordBatch, schema: pa.Schema) -> pa.RecordBatch:
     cells = dict(zip(batch.schema.names, batch.columns, strict=True))
-    arrays = [cells[f.name] if f.name in cells else pa.nulls(len(batch), f.type) for f in schema]
+    arrays = []
+    for field in schema:
+        if field.name in cells:
+            arrays.append(cells[field.name])
+        else:
+            arrays.append(pa.nulls(len(batch), field.type))
     return pa.RecordBatch.from_arrays(arrays, schema=schema)

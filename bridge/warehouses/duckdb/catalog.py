@@ -29,7 +29,9 @@ _TRAITS: dict[str, dict[str, Any]] = {
 
 
 def new_column(name: str, type_name: str) -> Column:
-    spelled = _SPELLED.get("text" if type_name.startswith("varchar") else type_name, type_name)
+    if type_name.startswith("varchar"):
+        type_name = "text"
+    spelled = _SPELLED.get(type_name, type_name)
     return _column(name, spelled.upper().replace("NUMERIC", "DECIMAL"))
 
 

@@ -54,7 +54,9 @@ class DuckDBTable(Library):
             "temp_directory": f"{self._path}.tmp",
         }
         exists = self._path.exists()
-        path = quoted(str(self._path) if exists or creating else ":memory:", "'")
+        path = "':memory:'"
+        if exists or creating:
+            path = quoted(str(self._path), "'")
         with duckdb.connect(config=settings) as connection:
             _attach(connection, f"ATTACH {path} AS target (TYPE duckdb, READ_ONLY {exists and not writing})")
             connection.execute("USE target; SET TimeZone = 'UTC'; SET enable_progress_bar = false")
@@ -147,7 +149,8 @@ class DuckDBTable(Library):
 
     def begin(self, import_id: str, types: dict[str, str], key: list[str]) -> str:
         parts = [f"{quoted(name)} {new_column(name, type_name).sql}" for name, type_name in types.items()]
-        parts += [f"PRIMARY KEY ({', '.join(map(quoted, key))})"] * bool(key)
+        if key:
+            parts.append(f"PRIMARY KEY ({', '.join(map(quoted, key))})")
         with self._open(writing=True, creating=True) as connection:
             home = self._home(connection)
             connection.begin().execute(_CREATE_RECEIPTS)
@@ -163,7 +166,10 @@ class DuckDBTable(Library):
 
     def _checked(self, connection: DuckDBPyConnection, asked: Publication) -> Table:
         table = self._read(connection)
-        self._require_as_planned(asked, table, asked.mark if self._entries(connection, asked.mark) else None)
+        mark = None
+        if self._entries(connection, asked.mark):
+            mark = asked.mark
+        self._require_as_planned(asked, table, mark)
         assert table
         return table
 
@@ -172,7 +178,8 @@ class DuckDBTable(Library):
 
         with self._open(writing=True) as connection:
             entries = self._entries(connection, asked.import_id)
-            if (earlier := next(filter(None, entries.values()), None)) or asked.token in entries:
+            earlier = next(filter(None, entries.values()), None)
+            if earlier or asked.token in entries:
                 return earlier
             table = self._checked(connection, asked)
             base.require_no_rival(asked, lambda source: len(self._entries(connection, source)))
@@ -218,7 +225,8 @@ class DuckDBTable(Library):
 
     def fence(self, import_id: str, token: str) -> None:
         with self._open(writing=True) as connection:
-            if (entries := self._entries(connection, import_id)) and token not in entries:
+            entries = self._entries(connection, import_id)
+            if entries and token not in entries:
                 connection.execute(_NOTE, [import_id, token])
 
     def prune(self, import_id: str) -> None:
@@ -242,6 +250,7 @@ def _attach(connection: DuckDBPyConnection, statement: str) -> None:
             if "Could not set lock" not in str(error):
                 raise OSError(str(error)) from None
             if time.monotonic() > deadline:
-                holder = re.search(r"lock is held in (.*?PID \d+\)?)", str(error))
-                raise IsHeld(holder[1] if holder else "another process") from None
+                found = re.search(r"lock is held in (.*?PID \d+\)?)", str(error))
+                holder = found[1] if found else "another process"
+                raise IsHeld(holder) from None
         time.sleep(0.05)

@@ -131,7 +131,9 @@ class Writer:
         """The lines that repeat a row of the table, other than the one they update, or an earlier line."""
         filled = " AND ".join(f"{part} IS NOT NULL" for part in parts)
         values = f"row({', '.join(parts)}) AS value, row({', '.join(self._key) or 0}) AS key"
-        other = " AND t.key IS DISTINCT FROM p.key" * bool(self._key)
+        other = ""
+        if self._key:
+            other = " AND t.key IS DISTINCT FROM p.key"
         return f"""WITH p AS (SELECT {LINE}, {values} FROM bridge_pending WHERE {filled})
             SELECT {LINE} FROM p SEMI JOIN (SELECT {values} FROM {self._target}) t ON t.value = p.value{other}
             UNION SELECT {LINE} FROM p QUALIFY {LINE} > min({LINE}) OVER (PARTITION BY value)"""

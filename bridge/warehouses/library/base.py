@@ -188,9 +188,12 @@ class Library(abc.ABC):
             )
         present = {column.name: column for column in table.columns}
         for column in publication.columns:
-            if column.name in present and present[column.name].sql == publication.widened.get(column.name):
-                continue
-            if present.get(column.name, column if column.name in publication.added else None) != column:
+            found = present.get(column.name)
+            if found is None:
+                is_as_planned = column.name in publication.added
+            else:
+                is_as_planned = found == column or found.sql == publication.widened.get(column.name)
+            if not is_as_planned:
                 raise UsageError(
                     f"column {column.name!r} of the table {self.name!r} was changed; run the source again"
                 )

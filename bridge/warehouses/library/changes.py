@@ -40,12 +40,16 @@ def keys(chunks: Chunks, asked: Publication, left_out: list[int]) -> pa.Table | 
     for batch in chunks.batches(left_out, tuple(Action)):
         actions = pa.repeat(pa.scalar(int(base.action_of(batch)), pa.int8()), len(batch))
         parts.append(pa.table(batch.select(wanted)).append_column(ACTION, actions).replace_schema_metadata())
-    return pa.concat_tables(parts) if parts else None
+    if not parts:
+        return None
+    return pa.concat_tables(parts)
 
 
 def find_outdated(chunks: Chunks, asked: Publication) -> list[int]:
     """The lines that another row of the source outdates, as in `modes/upsert.py`. They are skipped."""
-    rows = keys(chunks, asked, asked.left_out) if asked.order_by or asked.deletes else None
+    if not (asked.order_by or asked.deletes):
+        return []
+    rows = keys(chunks, asked, asked.left_out)
     if rows is None:
         return []
     is_delete = pc.equal(rows[ACTION], int(Action.DELETE))

@@ -100,7 +100,9 @@ def _out_of_range(batch: Batch) -> dict[int, str]:
     """Such as the year 9999 in nanoseconds."""
     reasons = {}
     for cells, column in zip(batch.data.columns, batch.columns, strict=True):
-        for index in range(len(cells)) if column.family == "timestamp" else ():
+        if column.family != "timestamp":
+            continue
+        for index in range(len(cells)):
             try:
                 _typed(cells.slice(index, 1), column)
             except pa.ArrowInvalid:
@@ -113,7 +115,9 @@ def _typed(cells: pa.Array, column: Column) -> pa.Array:
     """What stays text is of a type that only DuckDB has, and reads for itself."""
     match column.family:
         case "integer" if column.bits <= 64:
-            return cells.cast(f"{'u' * column.unsigned}int{column.bits}")
+            if column.unsigned:
+                return cells.cast(f"uint{column.bits}")
+            return cells.cast(f"int{column.bits}")
         case "float":
             return cells.cast(f"float{column.bits}")
         case "decimal":
@@ -124,9 +128,8 @@ def _typed(cells: pa.Array, column: Column) -> pa.Array:
             return cells.cast(pa.date32())
         case "timestamp":
             unit = _UNITS[column.scale or 0]
-            return cells.cast(pa.timestamp(unit)).view(
-                pa.timestamp(unit, "UTC" if column.zone == "utc" else None)
-            )
+            zone = "UTC" if column.zone == "utc" else None
+            return cells.cast(pa.timestamp(unit)).view(pa.timestamp(unit, zone))
         case "binary":
             return pa.array([cell and bytes.fromhex(cell[2:]) for cell in cells.to_pylist()], pa.binary())
     return cells

@@ -52,16 +52,21 @@ class PostgreSQLWriter(Writer):
         if self._has_turn or not self.table.has_unique_index:
             return super().write(batches)
         self.run(f"SAVEPOINT bridge_chunk; SET LOCAL lock_timeout = '{_PATIENCE}'")
-        turns, counts = 0, (self.not_kept, self.inserted, self.updated)
+        turns = 0
+        counts = (self.not_kept, self.inserted, self.updated)
         while True:
             try:
-                with self.alone() if turns else contextlib.nullcontext():
+                if turns:
+                    with self.alone():
+                        reasons = super().write(batches)
+                else:
                     reasons = super().write(batches)
             except sa.exc.DBAPIError as error:
                 if getattr(error.orig, "sqlstate", None) not in _HELD_UP or turns == _MOST_TURNS:
                     raise
                 self.run("ROLLBACK TO bridge_chunk")
-                turns, self._savepoints = turns + 1, 0
+                turns += 1
+                self._savepoints = 0
                 self.not_kept, self.inserted, self.updated = counts
             else:
                 self.run("SET LOCAL lock_timeout TO DEFAULT")
@@ -74,7 +79,8 @@ class PostgreSQLWriter(Writer):
         # A key's second row is a duplicate only if its first gets in, so it waits for a second round.
         for is_last_round in (False, True):
             refused, waiting = self._probe(batch)
-            waiting = set() if is_last_round else waiting
+            if is_last_round:
+                waiting = set()
             reasons |= refused | self._sift(batch.without({*refused, *waiting}))
             if not waiting:
                 break
@@ -89,13 +95,16 @@ class PostgreSQLWriter(Writer):
         return {batch.positions[index].as_py(): reason for index, reason in found.items()}
 
     def _attempt(self, batch: Batch) -> str | None:
-        batch = batch.last_of_each(self.plan.key) if self.plan.key else batch
-        if (error := self._refusal(lambda cursor: self._send(cursor, batch))) is None:
+        if self.plan.key:
+            batch = batch.last_of_each(self.plan.key)
+        error = self._refusal(lambda cursor: self._send(cursor, batch))
+        if error is None:
             return None
         self._suspect = failed_row(error.diag.context)
         detail = error.diag.message_detail
-        is_helpful = detail and error.sqlstate not in ("23502", "23514")  # those repeat the row
-        return f"{error.diag.message_primary}: {detail}" if is_helpful else str(error.diag.message_primary)
+        if detail and error.sqlstate not in ("23502", "23514"):  # those repeat the row
+            return f"{error.diag.message_primary}: {detail}"
+        return str(error.diag.message_primary)
 
     def _refusal(self, send: Callable[[Any], int]) -> Any:
         """The error for which the database took none of the rows, if any. `send` says how many it sent."""
@@ -112,12 +121,15 @@ class PostgreSQLWriter(Writer):
         cells = {column.name: self.sql.as_cell(name, column) for name, column in selection.columns.items()}
         if not self._has_types_of(list(selection.columns.values())):
             return False  # an assignment could round what COPY would refuse
-        listed, rows, line = ", ".join(cells.values()), selection.rows, selection.line
+        listed = ", ".join(cells.values())
+        rows, line = selection.rows, selection.line
         # Workers wrote the rows nearly in order. Sorting many costs as much as inserting them.
         shows_order = self.table.rewrites_rows or any(
             column.numbered and column.name not in cells for column in self.table.columns
         )
-        order = f" ORDER BY {line}" if shows_order or selection.count <= _MOST_ROWS_SORTED else ""
+        order = ""
+        if shows_order or selection.count <= _MOST_ROWS_SORTED:
+            order = f" ORDER BY {line}"
 
         def insert(rows: str, count: int, cursor: Any) -> int:
             head = self.sql.insert_head(list(selection.columns.values()))
@@ -136,15 +148,20 @@ class PostgreSQLWriter(Writer):
     def _savepoint(self) -> Iterator[Any]:
         from psycopg import RawCursor  # an optional extra; this cursor leaves a % alone
 
+        before = ""
+        reads_types = bool(self.table.columns) and self._types is None
+        if reads_types:  # here, it saves a trip
+            before += self._types_query()
+        if not self._savepoints:
+            before += "SET CONSTRAINTS ALL IMMEDIATE;"
         # Releasing one hands its rows' waiters to the whole transaction, which a rollback then cannot
         # free. So the first few stay open; each holds a lock, which is why not all do.
-        first = "" if self._savepoints else "SET CONSTRAINTS ALL IMMEDIATE;"
-        types = self._types_query() if self.table.columns and self._types is None else ""  # saves a trip
-        release = "RELEASE bridge_rows;" if self._savepoints >= _MOST_OPEN_SAVEPOINTS else ""
+        if self._savepoints >= _MOST_OPEN_SAVEPOINTS:
+            before += "RELEASE bridge_rows;"
         self._savepoints += 1
         with RawCursor(self.driver) as cursor:
-            cursor.execute(f"{types}{first}{release} SAVEPOINT bridge_rows", prepare=False)
-            if types:
+            cursor.execute(f"{before} SAVEPOINT bridge_rows", prepare=False)
+            if reads_types:
                 self._types = dict(cursor.fetchall())
             try:
                 yield cursor
@@ -182,10 +199,13 @@ class PostgreSQLWriter(Writer):
             insert = f"{self.sql.insert_head(batch.columns)} SELECT {names} FROM ({rows}) r"
             cursor.execute(insert + self.on_conflict(), arrays, prepare=False)
         else:
-            binary = copy_binary(batch) if self._has_types_of(batch.columns) else None
-            with cursor.copy(
-                f"COPY {self.target} ({names}) FROM STDIN{' (FORMAT binary)' * bool(binary)}"
-            ) as copy:
+            statement = f"COPY {self.target} ({names}) FROM STDIN"
+            binary = None
+            if self._has_types_of(batch.columns):
+                binary = copy_binary(batch)
+            if binary:
+                statement += " (FORMAT binary)"
+            with cursor.copy(statement) as copy:
                 for piece in binary or [copy_text(batch.data).to_pybytes()]:
                     copy.write(piece)
         return len(batch)
@@ -207,12 +227,16 @@ class PostgreSQLWriter(Writer):
     def _probes(self) -> list[probes.Probe]:
         if self.table.rewrites_rows or not self.table.columns:
             return []
-        unique = [] if self.plan.key else probes.unique_probes(self, self.target)
+        unique = []
+        if not self.plan.key:
+            unique = probes.unique_probes(self, self.target)
         return probes.constraint_probes(self, self.target) + unique
 
     def _probe(self, batch: Batch) -> tuple[dict[int, str], set[int]]:
         """The rows that are sure to be refused, and those that repeat an earlier row's key."""
-        types = {column.name: column.cast if holds_money(column) else column.sql for column in batch.columns}
+        types = {}
+        for column in batch.columns:
+            types[column.name] = column.cast if holds_money(column) else column.sql
         refused: dict[int, str] = {}
         waiting = set()
         for probe in self._probes:
@@ -237,6 +261,12 @@ class PostgreSQLWriter(Writer):
 
 
 def _cells(batch: Batch, index: int, names: list[str]) -> str:
-    cells = (batch.data.column(name)[index].as_py() for name in names)
-    values = ", ".join("NULL" if cell is None else shown(cell) for cell in cells)
-    return f"column{'s' if len(names) > 1 else ''} {', '.join(map(repr, names))}: {values}"
+    values = []
+    for name in names:
+        cell = batch.data.column(name)[index].as_py()
+        if cell is None:
+            values.append("NULL")
+        else:
+            values.append(shown(cell))
+    noun = "columns" if len(names) > 1 else "column"
+    return f"{noun} {', '.join(map(repr, names))}: {', '.join(values)}"
