@@ -1,5 +1,6 @@
 """PostgreSQL's tables."""
 
+import re
 from typing import Any, ClassVar
 
 from msgspec import structs
@@ -61,6 +62,10 @@ WHERE refclassid = 'pg_class'::regclass AND attrelid = to_regclass(%s) AND attna
   AND (classid::regclass::text IN ('pg_rewrite', 'pg_trigger', 'pg_policy', 'pg_proc')
     OR classid = 'pg_attrdef'::regclass AND deptype = 'n'  -- a generated column
     OR classid = 'pg_constraint'::regclass AND objid IN (SELECT oid FROM pg_constraint WHERE contype = 'f'))
+"""
+_TRIGGER_CODE = """
+SELECT tgname, prosrc FROM pg_trigger JOIN pg_proc ON pg_proc.oid = tgfoid, to_regclass(%s) t
+WHERE tgrelid IN (SELECT t UNION SELECT relid FROM pg_partition_tree(t))
 """
 _FAMILIES: dict[str, Family] = {
     "text": "text",
@@ -132,6 +137,13 @@ class PostgreSQLCatalog(Catalog):
             return f"the subscribers of the publication {publication!r} would stop at the first wider value"
         for (dependent,) in self.ask(_DEPENDENTS, target, column.name):
             return f"{dependent} depends on it"
+        if column.family == "text" and column.can_widen:  # a longer varchar is the same type
+            return None
+        # Each open session has the trigger's function compiled for the old type, and would fail from then on.
+        field = re.compile(rf'\b(NEW|OLD)\)?\s*\.\s*(\*|"?{re.escape(column.name)}(?!\w))', re.I)
+        for trigger, code in self.ask(_TRIGGER_CODE, target):
+            if field.search(code):
+                return f"the function of the trigger {trigger!r} uses it"
         return None
 
     def change_types(self, table: Table, wider: list[tuple[Column, Widening]], guard: Guard) -> None:

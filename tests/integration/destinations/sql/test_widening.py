@@ -116,6 +116,19 @@ def test_sqlite_does_not_make_text_of_numbers_that_its_schema_compares(sqlite, c
     assert sqlite.load("v,vv\n1,1.5\n", new_types="widen") == {}
 
 
+def test_a_column_that_a_triggers_function_uses_keeps_its_type(postgres):
+    code = "BEGIN IF NEW.v < 0 OR NEW.name = '' THEN RETURN NULL; END IF; RETURN NEW; END"
+    postgres.run(
+        "CREATE TABLE t (v int, vv int, name varchar(1))",
+        f"CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS $${code}$$",
+        "CREATE TRIGGER g BEFORE INSERT ON t FOR EACH ROW EXECUTE FUNCTION f()",
+    )
+    assert postgres.load("v,vv,name\n1,1,a\n") == {}
+    with pytest.raises(UsageError, match="the function of the trigger 'g' uses it"):
+        postgres.load("v,vv,name\n1.5,1,a\n", new_types="widen")
+    assert postgres.load("v,vv,name\n1,1.5,abc\n", new_types="widen") == {}
+
+
 def test_what_stands_in_the_way_is_named(postgres, guessing):
     guessing(postgres).load("id,v\n1,1\n")
     postgres.run("CREATE VIEW totals AS SELECT sum(v) FROM t")
