@@ -13,6 +13,7 @@ from bridge.ledger.ledger import Ledger
 from bridge.web import days
 from bridge.web.places import date_in, places_of
 from bridge.web.records import Record, note_emptied
+from bridge.web.recounting import recount
 from bridge.web.tables import MOST_IMPORTS
 
 SHOWN = timedelta(weeks=5)
@@ -54,6 +55,7 @@ class Calendar:
         slices = {places[record.id].others for record in own if record.id in places}
         places = {import_id: place for import_id, place in places.items() if place.others in slices}
         self.parts = days.parts_of([record for record in records if record.id in places], places)
+        recount(ledger, self.parts)
 
         self._known_since = date.min
         if len(own) == MOST_IMPORTS and own[-1].id in places:

@@ -22,9 +22,18 @@ class Part:
     day: date | None
     slice: str = ""  # without its day
     records: list[Record] = field(default_factory=list)
-    rows: int = 0
+    rows_imported: int = 0  # going by the history
+    rows_counted: int | None = None  # in the table
     last_day: date | None = None  # of a run of days
     days: int = 1
+
+    @property
+    def rows(self) -> int:
+        return self.rows_imported if self.rows_counted is None else self.rows_counted
+
+    @property
+    def landed(self) -> list[Record]:
+        return [record for record in self.records if record.row.landed]
 
     @property
     def state(self) -> str:
@@ -36,6 +45,8 @@ class Part:
             return "partial"
         if self.rows:
             return "loaded"
+        if self.rows_imported:
+            return "missing"
         if "succeeded" in states or any(record.replaced_nothing for record in self.records):
             return "empty"
         if self.records and self.records[0].removed == REPLACED:
@@ -55,10 +66,11 @@ def parts_of(records: Sequence[Record], places: Mapping[str, Place]) -> list[Par
         place = places[record.id]
         part = parts[place]
         if record.is_in_table:
-            part.rows = _rows_after(record, part.rows)
+            part.rows_imported = _rows_after(record, part.rows_imported)
             has_rows_of_no_day |= place == Place(None)
         elif record.removed == UNDONE and record.effect.clears and has_rows_of_no_day:
-            part.rows = part.rows or record.row.rows_deleted  # it found those in its slice, and put them back
+            # It found those in its slice, and put them back.
+            part.rows_imported = part.rows_imported or record.row.rows_deleted
     return in_order(list(parts.values()))
 
 

@@ -10,6 +10,7 @@ from bridge.ledger import listings
 from bridge.web import metrics
 from bridge.web.pages import in_thread, render
 from bridge.web.records import note_emptied, page_of
+from bridge.web.recounting import recount
 from bridge.web.tables import TableView
 from bridge.web.visitor import Right, VisitorDep
 
@@ -60,6 +61,7 @@ def show_table(visitor: VisitorDep, table: str) -> Response:
     view = TableView(visitor, listings.names_of_table(visitor.ledger, table))
     if not view.records:
         raise HTTPException(404, f"There is no import into {table} that you may see.")
+    recount(visitor.ledger, view.parts)
     return render(visitor.request, "table.html", table=table, view=view, bars=view.records[:_MOST_BARS][::-1])
 
 

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from bridge import SourceError
+from bridge.destinations import slice_counts
 
 
 def last_success(shop):
@@ -91,3 +92,35 @@ def test_a_day_that_is_emptied_on_purpose_is_a_success(shop):
     shop.replace(day, "nothing.csv", [], allow_empty=True)
     assert (shop.days_shown(), shop.days_held()) == ({day: ("empty", 0)}, {})
     assert last_success(shop) > 0
+
+
+@pytest.mark.parametrize("day_is_in", ["where", "constants"])
+def test_rows_that_are_deleted_or_moved_by_hand_are_seen(shop_on_each_database, day_is_in, monkeypatch):
+    shop = shop_on_each_database
+    first, second, third = days = [shop.day(ago) for ago in (3, 2, 1)]
+    mode = "replace" if day_is_in == "where" else "append"
+    for n, day in enumerate(days):
+        shop.load("a.csv", range(3 * n, 3 * n + 3), mode=mode, **{day_is_in: {"Day": day}})
+    assert "another way" not in shop.text("/tables/orders")
+    shop.sql(f"DELETE FROM orders WHERE id = 0 OR day = '{second}'")
+    shop.sql(f"UPDATE orders SET day = '{third}' WHERE id = 1")
+    assert shop.days_held() == {first: ("loaded", 1), third: ("loaded", 4)}
+    assert shop.days_shown() == shop.days_held() | {second: ("missing", 0)}
+    assert shop.text("/tables/orders").count("These imports left 3 rows") == 3
+
+    shop.sql("INSERT INTO orders (id) VALUES (1), (2), (3), (4), (5)")
+    monkeypatch.setattr(slice_counts, "MOST_ROWS", 9)
+    assert shop.days_shown() == dict.fromkeys(days, ("loaded", 3))
+
+
+def test_days_that_no_column_tells_apart_go_by_the_history(shop):
+    first, second = shop.day(2), shop.day(1)
+    shop.load(f"{first}.csv", [1], constants={"day": second})
+    shop.load(f"{second}.csv", [2, 3], constants={"day": second})
+    assert shop.days_shown() == {first: ("loaded", 1), second: ("loaded", 2)}
+
+
+def test_a_renamed_day_column_leaves_the_page_to_the_history(shop):
+    shop.replace(shop.day(1), "a.csv", [1, 2])
+    shop.sql("ALTER TABLE orders RENAME day TO sold_on")
+    assert shop.days_shown() == {shop.day(1): ("loaded", 2)}
