@@ -20,8 +20,20 @@ _CHECK = -4  # stored with its rejects, in place of a chunk's number
 
 def require_if_in_doubt(connection: sa.Connection, record: ImportRecord, bad_rows: int | None) -> None:
     """`bad_rows` is what the reader counted, or None if it could not tell."""
-    if bad_rows is None or bad_rows > max(_rejects_left(record), 0):
+    if (
+        bad_rows is None
+        or bad_rows > max(_rejects_left(record), 0)
+        or _would_fail_untried(connection, record)
+    ):
         _set_needed(connection, record, True)
+
+
+def _would_fail_untried(connection: sa.Connection, record: ImportRecord) -> bool:
+    """Malformed rows stop it at once, so no chunk would find what its new table's types refuse."""
+    if _rejects_left(record) >= 0 or record.needs_publish:
+        return False
+    plan = job_of(connection, record.id).table
+    return bool(plan and plan.created and not plan.transform)
 
 
 def check_if_required(ledger: Ledger, connection: sa.Connection, record: ImportRecord) -> None:
