@@ -6,6 +6,8 @@ from collections.abc import Generator, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import sqlalchemy as sa
+
 from bridge.client.commands import feed_command, run_command
 from bridge.client.request import Request
 from bridge.core.errors import SourceError
@@ -14,6 +16,7 @@ from bridge.core.rows import Rows
 from bridge.destinations.kinds import destination_of
 from bridge.destinations.table_planner import TablePlanner
 from bridge.imports.advice import why_not_load_rejects
+from bridge.imports.entries import Entry
 from bridge.imports.ordering import find_newer
 from bridge.ledger import feeds, history, listings
 from bridge.ledger.ledger import Ledger
@@ -49,7 +52,20 @@ def why_not_load(ledger: Ledger, import_id: str) -> str | None:
     [row] = listings.by_id(ledger, import_id)
     constants = {loose(name): text for name, text in row.decisions.get("constants", {}).items()}
     with ledger.database.transaction(reading=True) as connection:
-        return why_not_load_rejects(*history.entries_for_import(connection, import_id), constants)
+        entries, entry = history.entries_for_import(connection, import_id)
+        cause = why_not_load_rejects(entries, entry, constants)
+        if cause is None and _left_earlier_rows(connection, row.destination_key, entry):
+            return "it had no good row, so the rows that its source was to replace are still there"
+        return cause
+
+
+def _left_earlier_rows(connection: sa.Connection, key: str, entry: Entry) -> bool:
+    if entry.landed or not (entry.succeeded and entry.effect.clears):
+        return False
+    holders = (
+        history.entry_of(connection, row.import_id) for row in history.with_rows(connection, key, entry.slice)
+    )
+    return any(other and other.position < entry.position for other in holders)
 
 
 def command_of_feed(ledger: Ledger, import_id: str, path: str) -> str | None:
