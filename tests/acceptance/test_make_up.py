@@ -49,6 +49,7 @@ def test_a_stack_starts_grows_shrinks_and_stops(stack, tmp_path):
     shown = make(stack, "up")
     airflow = AirflowApi(*re.search(r"Airflow +(http\S+)\nLogin +(\S+) / (\S+)", shown).groups())
     assert "bridge_chunk" in airflow.dag_ids()
+    assert airflow.api("GET", "/plugins/importErrors")["import_errors"] == []
     first = running(stack)
 
     assert "2 fanout, 2 Airflow" in make(stack, "up", "WORKERS=2")
