@@ -68,7 +68,9 @@ class Awaited:
         if name in names:
             return []
         by_folded = {each.casefold(): each for each in names}
-        return [by_folded[each] for each in difflib.get_close_matches(name.casefold(), by_folded, n=5)]
+        # Under the default cutoff, a shared ".csv" is nearly enough.
+        near = difflib.get_close_matches(name.casefold(), by_folded, n=5, cutoff=0.75)
+        return [by_folded[each] for each in near]
 
     @property
     def _last_to_come(self) -> str:

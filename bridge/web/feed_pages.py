@@ -1,5 +1,7 @@
 """The home page, which lists the feeds, and a feed's page with its calendar and buttons."""
 
+import dataclasses
+from collections import Counter
 from dataclasses import dataclass
 from datetime import date
 from typing import Annotated
@@ -8,11 +10,14 @@ from fastapi import APIRouter, HTTPException, Query, Response
 
 from bridge.core.errors import UsageError
 from bridge.feeds import state
-from bridge.feeds.state import FeedState
+from bridge.feeds.state import FeedFile, FeedState
 from bridge.ledger import listings
+from bridge.ledger.feeds import FileState
+from bridge.ledger.ledger import Ledger
 from bridge.web import calendar
 from bridge.web.pages import Posted, in_thread, redirect, render
 from bridge.web.records import Record
+from bridge.web.recounting import recount
 from bridge.web.tables import TableView
 from bridge.web.visitor import Right, Visitor, VisitorDep
 
@@ -21,9 +26,10 @@ router = APIRouter()
 Until = Annotated[date | None, Query(ge=date(1900, 1, 1), le=date(2999, 1, 1))]
 
 _MOST_TABLES = 100
-_IMPORTS_OF_A_TABLE = 20
+_IMPORTS_OF_EACH = 20
 _NEEDING_ATTENTION = ("broken", "skipped", "waiting", "loading", "given_up")
 _MOST_FILES = 100
+_FILE_STATE_OF_IMPORT: dict[str, FileState] = {"succeeded": "loaded", "running": "loading"}
 
 
 @dataclass(frozen=True)
@@ -39,12 +45,19 @@ def list_feeds(visitor: VisitorDep) -> Response:
     ledger = visitor.ledger
     feeds = [_with_latest(visitor, each) for each in state.feed_states(ledger)]
     fed = {feed.latest.row.table_name for feed in feeds if feed.latest}
-    others = [(name, group) for name, group in listings.table_names(ledger).items() if not fed & set(group)]
-    tables = {name: TableView(visitor, group, _IMPORTS_OF_A_TABLE) for name, group in others[:_MOST_TABLES]}
+    table_names = listings.table_names(ledger)
+    others = [(name, group) for name, group in table_names.items() if not fed & set(group)]
+    tables = {name: TableView(visitor, group, _IMPORTS_OF_EACH) for name, group in others[:_MOST_TABLES]}
+    rows = []
+    for feed in feeds:
+        if not visitor.lacks(Right.SEE, feed.latest):
+            files = _files_of(ledger, feed.state)
+            days = calendar.Calendar(visitor, feed.state, files, table_names, _IMPORTS_OF_EACH)
+            rows.append((feed.state, feed.latest, Counter(file.state for file in files), days.missing_since))
     return render(
         visitor.request,
         "feeds.html",
-        feeds=[feed for feed in feeds if not visitor.lacks(Right.SEE, feed.latest)],
+        feeds=rows,
         tables={name: table for name, table in sorted(tables.items()) if table.records},
         has_more_tables=len(others) > _MOST_TABLES,
     )
@@ -89,9 +102,24 @@ def _find(visitor: Visitor, name: str) -> _Feed:
     return feed
 
 
+def _files_of(ledger: Ledger, feed: FeedState) -> list[FeedFile]:
+    """As the next poll will record them, where a person has resumed or loaded one since the last."""
+    files = state.feed_files(ledger, feed.name)
+    open_ids = [file.import_id for file in files if file.import_id and file.state in ("broken", "loading")]
+    states = {
+        row.id: _FILE_STATE_OF_IMPORT.get(Record(row).state) for row in listings.by_id(ledger, *open_ids)
+    }
+    for index, file in enumerate(files):
+        now = states.get(file.import_id)
+        if now and now != file.state:
+            files[index] = dataclasses.replace(file, state=now, reason=None)
+    return files
+
+
 def _feed_page(visitor: Visitor, feed: _Feed, until: date | None, refusal: str | None = None) -> Response:
-    files = state.feed_files(visitor.ledger, feed.state.name)
-    days = calendar.Calendar(visitor.ledger, feed.state, files, visitor.may_see)
+    files = _files_of(visitor.ledger, feed.state)
+    days = calendar.Calendar(visitor, feed.state, files, listings.table_names(visitor.ledger))
+    recount(visitor.ledger, days.parts)
     until = until or days.today
     unloaded = [file for file in files if file.state in _NEEDING_ATTENTION]
     unloaded.sort(key=lambda file: _NEEDING_ATTENTION.index(file.state))

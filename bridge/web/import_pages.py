@@ -18,7 +18,7 @@ from bridge.ledger import listings, queries
 from bridge.ledger.ledger import Ledger
 from bridge.sources.rejects_file import write_rejects
 from bridge.web import actions, charts, mending, records, reject_groups
-from bridge.web.pages import Posted, in_thread, redirect, render
+from bridge.web.pages import Posted, in_thread, redirect, render, ungrouped
 from bridge.web.places import slice_of
 from bridge.web.records import REPLACED, Record
 from bridge.web.visitor import Right, Visitor, VisitorDep
@@ -51,7 +51,7 @@ def change_import(visitor: VisitorDep, import_id: ImportId, posted: Posted) -> R
     try:
         match posted.get("do"):
             case "resume":
-                actions.resume(visitor, record, posted.get("max_rejects", "").strip())
+                actions.resume(visitor, record, ungrouped(posted.get("max_rejects", "").strip()))
             case "cancel":
                 actions.cancel(visitor, record)
             case "undo" if posted.get("confirmed") == "yes":
@@ -117,7 +117,11 @@ def import_page(visitor: Visitor, record: Record, refusal: str | None = None) ->
     obstacle = actions.why_not_resume(visitor, record) if could_resume else None
     resumable = could_resume and not obstacle
     replaced = [Record(row) for row in listings.replaced_by(ledger, record.id, _MOST_REPLACED + 1)]
-    successor = records.find(ledger, record.row.removed_by) if record.removed == REPLACED else None
+    mended = map(Record, listings.by_id(ledger, *report.decisions.get("rejects_of", ())[:_MOST_REPLACED]))
+    if record.removed == REPLACED:
+        successor = records.find(ledger, record.row.removed_by)
+    else:
+        successor = records.loaded_in_its_place(ledger, record)
     return render(
         visitor.request,
         "import.html",
@@ -137,6 +141,7 @@ def import_page(visitor: Visitor, record: Record, refusal: str | None = None) ->
         to_change=visitor.lacks(Right.CHANGE, record),
         to_read_rows=visitor.lacks(Right.READ_ROWS, record),
         replaced=list(filter(visitor.may_see, replaced[:_MOST_REPLACED])),
+        mended=list(filter(visitor.may_see, mended)),
         replaced_more=len(replaced) > _MOST_REPLACED,
         successor=successor if successor and visitor.may_see(successor) else None,
         chunk_map=charts.chunk_map(ledger, record),

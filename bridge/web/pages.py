@@ -21,6 +21,7 @@ P = ParamSpec("P")
 
 _MOST_POSTED_BYTES = 2**20
 _COMMAND_OR_IMPORT = re.compile(r"`([^`\n]+)`|(?<=[Ii]mport )([0-9a-f]{32})\b")
+_GROUPED_COUNT = re.compile(r"[-+]?[1-9]\d{0,2}([,'_\s])\d{3}(?:\1\d{3})*")
 _HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -60,6 +61,12 @@ async def _posted(request: Request) -> dict[str, str]:
 
 
 Posted = Annotated[dict[str, str], Depends(_posted)]
+
+
+def ungrouped(typed: str) -> str:
+    """A count such as 1,334 or 1 334 as plain digits. Any other text is left as it is."""
+    found = _GROUPED_COUNT.fullmatch(typed)
+    return typed.replace(found[1], "") if found else typed
 
 
 def address(root: str, *parts: str, **query: object) -> str:

@@ -105,6 +105,19 @@ def note_emptied(ledger: Ledger, records: Iterable[Record]) -> None:
             record.removed = EMPTIED
 
 
+def loaded_in_its_place(ledger: Ledger, record: Record) -> Record | None:
+    """For an import that landed nothing: a later one of the same day or slice, whose rows are there."""
+    key, where = record.row.idempotency_key, (record.row.options or {}).get("where")
+    if record.row.landed or record.cancellable or not (key or where):
+        return None
+    wanted = listings.Filter([record.row.table_name], "succeeded", key or "", since=record.row.created_at)
+    for later in map(Record, listings.newest(ledger, PAGE_SIZE, wanted)):
+        is_same = later.row.idempotency_key == key if key else (later.row.options or {}).get("where") == where
+        if is_same and later.is_in_table:
+            return later
+    return None
+
+
 def last_success(ledger: Ledger, tables: Collection[str]) -> Record | None:
     """The latest import into any of `tables` that succeeded, and whose rows are still there."""
     for row in listings.successes(ledger, listings.into(tables), 1):

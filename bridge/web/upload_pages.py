@@ -17,6 +17,7 @@ from bridge.sources.parts.fetching import Fetched
 from bridge.web.import_pages import ImportId, find_import, import_page
 from bridge.web.mending import MOST_BYTES, Upload
 from bridge.web.pages import in_thread, redirect, render
+from bridge.web.places import slice_of
 from bridge.web.visitor import Right, VisitorDep
 
 router = APIRouter(prefix="/imports")
@@ -78,6 +79,7 @@ def upload(visitor: VisitorDep, import_id: ImportId, sent: Annotated[_Sent, Depe
         visitor.request,
         "upload.html",
         record=record,
+        slice=slice_of(record),
         sent=sent,
         content=content,
         prospect=prospect,

@@ -8,6 +8,8 @@ from typing import Any, Literal, Self
 import jsonschema
 from pydantic import BaseModel, ConfigDict, model_validator
 
+from bridge.web.pages import ungrouped
+
 MOST_CHARACTERS = 2000
 
 Value = str | int | float | bool
@@ -168,10 +170,14 @@ def _is_whole(schema: Schema) -> bool:
 
 
 def _number(text: str, *, is_whole: bool) -> int | float | None:
-    if re.fullmatch(r"[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?", text, re.ASCII):
-        plain = text.replace(",", "")
-        if not is_whole and text.count(",") == 1 and "." not in text:
-            raise Mistake(f"The comma could mean two things: write {plain} or {text.replace(',', '.')}.")
+    if is_whole and re.fullmatch(r"[-+]?[1-9]\d{0,2}(\.\d{3})+", text, re.ASCII):
+        raise Mistake(f"Enter a whole number with no dot, such as {text.replace('.', '')}.")
+    whole, dot, fraction = text.partition(".")
+    plain = ungrouped(whole)
+    if plain != whole and text.count(",") == 1 and not (is_whole or dot):
+        raise Mistake(f"The comma could mean two things: write {plain} or {text.replace(',', '.')}.")
+    text = plain + dot + fraction
+    if is_whole and not fraction.strip("0"):
         text = plain
     if not re.fullmatch(r"[-+]?(\d+|\d*\.\d+)", text, re.ASCII):
         return None

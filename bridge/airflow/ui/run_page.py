@@ -1,12 +1,12 @@
 """What came of a launch: the run, why it failed, and what it loaded."""
 
 import contextlib
-import re
 from datetime import datetime
 from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Path, Response
 
+from bridge.airflow.ui.advice import in_words_of_form
 from bridge.airflow.ui.airflow_api import Json, find_dag, import_ids_of
 from bridge.airflow.ui.forms import read_forms
 from bridge.airflow.ui.launch_pages import RUN_PREFIX, DagId
@@ -14,7 +14,7 @@ from bridge.airflow.ui.visitor import AirflowVisitor, AirflowVisitorDep
 from bridge.core.errors import BridgeError, UsageError
 from bridge.ledger import listings
 from bridge.web.pages import Posted, in_thread, redirect, render
-from bridge.web.records import Record, note_emptied, page_of
+from bridge.web.records import Record, loaded_in_its_place, note_emptied, page_of
 from bridge.web.visitor import Right
 
 router = APIRouter(prefix="/launch")
@@ -25,7 +25,6 @@ _CLOCK_SLACK_SECONDS = 3600  # between Airflow's and the ledger's
 _MOST_TASKS = 5
 _AT_WORK = ("running", "deferred", "up_for_retry", "up_for_reschedule")
 _LOGGED_WHILE_WAITING = ("waiting for ", "its folder has these near names: ")  # by `SourceSensor`
-_OPTION = re.compile(r"(?<![\w/.'`-])(\w+)( \(--[\w-]+\))?(?![\w/'`-]|\.\w)")
 
 
 @router.get("/{dag_id}/{run_id}")
@@ -44,6 +43,7 @@ def show_run(visitor: AirflowVisitorDep, dag_id: DagId, run_id: RunId) -> Respon
     tasks = _notable_tasks(visitor, run, latest, labels)
     failed = [task for task in tasks if task["state"] == "failed"]
     is_overtaken = run["state"] == "failed" and bool(failed) and all(task["is_overtaken"] for task in failed)
+    successors = filter(None, (loaded_in_its_place(visitor.ledger, record) for record in latest.values()))
     return render(
         visitor.request,
         "run.html",
@@ -57,9 +57,11 @@ def show_run(visitor: AirflowVisitorDep, dag_id: DagId, run_id: RunId) -> Respon
         tasks=[task for task in tasks if not task["is_overtaken"]],
         imports=[record for record in imports if record not in loaded],
         loaded_before=loaded,
+        successors=list(filter(visitor.may_see, successors)),
         warnings=[
             in_words_of_form(warning.replace(record.report.source, record.file_name), labels)
             for record in filter(visitor.may_read_rows, latest.values())
+            if not (record.replaced_nothing and any(task["details"] for task in failed))  # which say the same
             for warning in record.report.warnings
         ],
         may_trigger=visitor.may(Right.CHANGE, dag_id),
@@ -97,20 +99,6 @@ def _state_of(run: Json, own: list[Record], is_overtaken: bool) -> str:
     if own and not any(record.report.rows for record in own):
         return "empty"
     return "loaded" if is_overtaken else state
-
-
-def in_words_of_form(message: str, labels: dict[str, str]) -> str:
-    """With a field's label in place of an option's name, and without flags, which no form has."""
-
-    def reworded(found: re.Match[str]) -> str:
-        name, flag = found.groups()
-        if name in labels and (flag or "_" in name):  # "day" and "file" are plain words too
-            return f"“{labels[name]}”"
-        if flag:
-            return f"the DAG's option {name}"
-        return name
-
-    return _OPTION.sub(reworded, message)
 
 
 def _imports_of(visitor: AirflowVisitor, run: Json) -> list[Record]:
@@ -156,4 +144,7 @@ def _details(visitor: AirflowVisitor, task: Json, record: Record | None) -> list
         return []
     if record and record.error and visitor.may_read_rows(record):
         return [record.error]
-    return list(filter(None, [visitor.api.failure_of(task)]))
+    failure = visitor.api.failure_of(task)
+    if failure:
+        return [failure]
+    return visitor.api.last_said(task, *_LOGGED_WHILE_WAITING)  # it was stopped

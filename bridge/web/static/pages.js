@@ -107,6 +107,7 @@ function keepLive() {
 
   async function refresh() {
     const response = await fetch(location.href, { signal: AbortSignal.timeout(30000) });
+    if (response.status === 401) return location.reload(); // which leads to the login
     const page = new DOMParser().parseFromString(await response.text(), "text/html");
     if (!response.ok) throw new Error(page.querySelector("[role=alert]")?.textContent ?? response.status);
     for (const region of regions()) replace(region, page.getElementById(region.id));

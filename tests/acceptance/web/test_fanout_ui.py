@@ -35,9 +35,12 @@ def test_whoever_is_on_call_finds_and_mends_the_nights_imports(local, open_page)
     assert page.evaluate(f"{post}.then(answer => answer.status)") == 403
 
     page.context.clear_cookies()
-    expect(page.get_by_role("status")).to_contain_text("not up to date: These pages need a token")
-    page.goto(f"{url}/")
-    log_in(page, TOKENS["BRIDGE_UI_TOKEN"])
+    log_in(page, TOKENS["BRIDGE_UI_TOKEN"])  # which the open page asks for by itself
+    expect(page.locator("nav")).to_contain_text(run.id)
+    tour.follow("Feeds")
     tour.walk()
     page.get_by_role("button", name="Log out").click()
-    expect(page.get_by_label("Token")).to_be_visible()
+    log_in(page, TOKENS["BRIDGE_UI_VIEWER_TOKEN"])
+    expect(page.locator("h1")).to_have_text("Feeds")
+    server.kill()
+    expect(page.get_by_role("status")).to_contain_text("not up to date")

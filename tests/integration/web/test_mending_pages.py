@@ -20,9 +20,12 @@ def upload(shop, run, kind, content, name="mended.csv", **options):
     return shop.pages.post(f"/imports/{run.id}/upload", data={"kind": kind}, files=files, **options)
 
 
+def hidden_fields(page):
+    return dict(re.findall(r'type="hidden" name="(\w+)" value="(.*?)"', page.text))
+
+
 def confirm(shop, preview, **more):
-    fields = dict(re.findall(r'type="hidden" name="(\w+)" value="(.*?)"', preview.text))
-    answer = shop.pages.post(preview.url, data=fields | more)
+    answer = shop.pages.post(preview.url, data=hidden_fields(preview) | more)
     shop.work_off_uploads()
     return answer
 
@@ -65,11 +68,12 @@ def test_uploads_are_previewed_and_then_loaded_with_the_imports_options(shop):
     assert "Good rows 2 Rejects 0" in shop.text(preview)
     assert shop.days_held() == {day: ("loaded", 1)}
     pages = {confirm(shop, preview, table="other").url for _ in range(2)}
-    assert len(pages) == 1
+    [page] = pages
+    assert "These are mended rejects of orders.csv" in shop.text(page.path)
     assert shop.days_shown() == shop.days_held() == {day: ("loaded", 3)}
 
     preview = upload(shop, run, "correction", b"Nr\n8\n9\n", "../../corrected.csv")
-    assert "Good rows 2 Rejects 0 Rows to replace 3" in shop.text(preview)
+    assert f"Rejects 0 Rows to replace 3 It goes into orders for day={day}" in shop.text(preview)
     confirm(shop, preview)
     assert shop.days_shown() == shop.days_held() == {day: ("loaded", 2)}
     assert shop.sql("SELECT DISTINCT _source FROM orders") == [("corrected.csv",)]
@@ -105,3 +109,19 @@ def test_where_the_pages_cannot_load_a_file_their_command_does(shop):
     [command] = commands(shop, run)
     assert shop.fanout(*command).returncode == 0
     assert shop.days_shown() == shop.days_held() == {day: ("loaded", 2)}
+
+
+def test_the_rejects_of_a_correction_with_no_good_row_do_not_join_the_rows_that_it_left(shop):
+    kept, fresh = shop.day(2), shop.day(1)
+    shop.replace(kept, "first.csv", [1])
+    correction, first = (shop.replace(day, "bad.csv", ["x2", "x3"], max_rejects=2) for day in (kept, fresh))
+    assert "so it replaced nothing" in shop.text(f"/imports/{correction.id}")
+    Path("mended.csv").write_bytes(mended_rejects(shop, correction))
+    with pytest.raises(SourceError, match="are still there"):
+        shop.run("mended.csv", table="orders")
+    confirm(shop, upload(shop, first, "rejects", mended_rejects(shop, first)))
+    assert shop.days_held() == {kept: ("loaded", 1), fresh: ("loaded", 2)}
+
+    confirm(shop, upload(shop, correction, "correction", b"id\n7\n8\n9\n", "whole.csv"))
+    assert "whole.csv has been loaded in its place" in shop.text(f"/imports/{correction.id}")
+    assert shop.days_shown() == shop.days_held() == {kept: ("loaded", 3), fresh: ("loaded", 2)}

@@ -82,7 +82,7 @@ def test_a_token_opens_the_pages_and_a_viewers_changes_nothing(local, serve):
     assert client.get(page).status_code == 401
 
 
-def test_a_team_mounts_the_pages_and_resumes_a_celery_import_with_no_broker(celery, serve):
+def test_a_team_mounts_the_pages_and_resumes_or_corrects_a_celery_import_with_no_broker(celery, serve):
     recording = celery.recording()
     run = recording.start(range(30))
     pages = create_app(
@@ -104,6 +104,12 @@ def test_a_team_mounts_the_pages_and_resumes_a_celery_import_with_no_broker(cele
     celery.start_worker(1)
     eventually(lambda: run.status().state == "succeeded")
     assert recording.numbers() == list(range(30))
+
+    table = celery.new_table()
+    replace = celery.schedule(numbers_file(3), table=table, mode="replace").wait()
+    upload = {"data": {"kind": "correction", "confirmed": "yes"}, "files": {"file": ("new.csv", b"n\n7\n")}}
+    assert client.post(f"/ops/loads/imports/{replace.id}/upload", **upload).status_code == 303
+    eventually(lambda: celery.numbers(table) == [7])
 
 
 def test_the_list_is_filtered_by_its_address(local_on_each_database, serve):

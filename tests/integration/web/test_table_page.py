@@ -69,13 +69,17 @@ def test_a_refused_slice_is_under_its_day_and_the_days_since_are_missing(shop):
         assert set(re.findall(r"(\w+)\.csv", shop.text(f"/imports?search={shop.day(ago)}"))) == {name}
 
 
-@pytest.mark.parametrize("atomic", [False, True])
-def test_a_failure_counts_the_rejects_of_every_chunk(shop, atomic):
-    run = shop.load("bad.csv", ["1,surplus", 2, *(f"x{n}" for n in range(99))], chunk_size=40, atomic=atomic)
+@pytest.mark.parametrize("options", [{}, {"atomic": True}, {"table": "new", "types": {"id": "integer"}}])
+def test_a_failure_counts_the_rejects_of_every_chunk(shop, options):
+    run = shop.load("bad.csv", ["1,surplus", 2, *(f"x{n}" for n in range(99))], chunk_size=40, **options)
     page = shop.text(f"/imports/{run.id}")
     assert "100 rows were rejected" in page
     assert re.search(r"99 id .* 1 the whole row", page)
     assert shop.days_held() == {}
+    shop.pages.post(f"/imports/{run.id}", data={"do": "resume", "max_rejects": "1,000"})
+    shop.work_off_uploads()
+    assert (run.status().state, run.status().rows_rejected) == ("succeeded", 100)
+    assert shop.sql(f"SELECT id FROM {options.get('table', 'orders')}") == [(2,)]
 
 
 def test_a_second_upsert_of_a_day_adds_only_its_new_keys(shop):
@@ -101,7 +105,7 @@ def test_rows_that_are_deleted_or_moved_by_hand_are_seen(shop_on_each_database, 
     mode = "replace" if day_is_in == "where" else "append"
     for n, day in enumerate(days):
         shop.load("a.csv", range(3 * n, 3 * n + 3), mode=mode, **{day_is_in: {"Day": day}})
-    assert "another way" not in shop.text("/tables/orders")
+    assert "These imports left" not in shop.text("/tables/orders")
     shop.sql(f"DELETE FROM orders WHERE id = 0 OR day = '{second}'")
     shop.sql(f"UPDATE orders SET day = '{third}' WHERE id = 1")
     assert shop.days_held() == {first: ("loaded", 1), third: ("loaded", 4)}

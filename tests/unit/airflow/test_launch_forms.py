@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from bridge.airflow.ui.advice import in_words_of_form
 from bridge.airflow.ui.fields import Field
 from bridge.airflow.ui.forms import read_forms
 
@@ -114,3 +115,30 @@ def test_a_comma_is_taken_only_where_it_can_mean_one_thing():
     assert Field(type="number").read("1,334.5") == 1334.5
     with pytest.raises(ValueError, match=r"write 1334 or 1\.334"):
         Field(type="number").read("1,334")
+
+
+@pytest.mark.parametrize("typed", ["1 334", "1\u202f334", "1'334", "1334.0", "1,334.00"])
+def test_a_count_may_have_its_digits_grouped(typed):
+    assert repr(Field(type="number").read(typed, {"type": "integer"})) == "1334"
+
+
+def test_a_dot_that_may_group_digits_does_not_make_a_count_smaller():
+    with pytest.raises(ValueError, match="no dot, such as 1000"):
+        Field(type="number").read("1.000", {"type": "integer"})
+    assert Field(type="number").read("1.000") == 1
+
+
+@pytest.mark.parametrize(
+    ("message", "reworded"),
+    [
+        ("set if_changed to 'replace'", "set “If changed” to 'replace'"),
+        ("give if_changed (--if-changed), or --if-changed", "give “If changed”, or “If changed”"),
+        ("set quote (--quote) to none", "set the DAG's option quote to none"),
+        ("give --rename m=n", "give the DAG's option rename m=n"),
+        ("more than max_rejects (0)", "more than the limit (0)"),
+        ("the day of /in/if_changed.csv has 'if_changed' and '--x'", None),
+        ("run `fanout resume 1 --force`", None),
+    ],
+)
+def test_advice_has_the_forms_labels_and_no_flags(message, reworded):
+    assert in_words_of_form(message, {"if_changed": "If changed", "day": "Day"}) == (reworded or message)

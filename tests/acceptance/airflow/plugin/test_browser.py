@@ -3,6 +3,7 @@
 import json
 import os
 import re
+from urllib.parse import urljoin
 
 import pytest
 from playwright.sync_api import expect
@@ -50,15 +51,23 @@ def open_list(page):
     page.frame_locator("iframe").get_by_role("link", name="All imports").click()
 
 
+def show(page, path):
+    """In the frame alone, which spares loading Airflow's own UI again."""
+    [frame] = page.main_frame.child_frames
+    frame.goto(urljoin(page.url, path))
+
+
 def launch_day(page, day, file, **ticked):
-    frame = open_form(page, "daily_import")
+    """Returns the path of the run's page."""
+    show(page, "/bridge/launch/daily_import")
+    frame = page.frame_locator("iframe")
     frame.locator("[name=day]").fill(day)
     frame.locator("[name=file]").fill(file)
     frame.locator("[name=if_changed]").select_option("replace")
     for name in ticked:
         frame.locator(f"[name={name}]").check()
     frame.get_by_role("button", name="Launch").click()
-    return frame
+    return frame.locator("#run").evaluate("() => location.pathname")
 
 
 def test_a_day_is_launched_from_its_form_then_again_then_with_a_correction(airflow, feed, page, site_on):
@@ -136,17 +145,21 @@ def test_a_launch_that_goes_wrong_leads_to_its_mend(airflow, feed, page, site_on
     for name, text in (("june.csv", "n\n1\nx2\nx3\n"), ("empty.csv", "")):
         (feed / name).write_text(text)
         os.utime(feed / name, (0, 0))  # a fresh file is left to settle
-    frame = launch_day(page, day, "JUNE.CSV")
-    badge = frame.locator("h1 .badge")
-    expect(frame.locator(".note", has_text="JUNE.CSV: no such file")).to_contain_text("near names: june.csv")
+    frame = open_form(page, "All forms")
+    expect(frame.locator("h1")).to_have_text("Custom Launch")
+    badge, waiting = frame.locator("h1 .badge"), frame.locator(".note", has_text="JUNE.CSV: no such file")
+    run_page = launch_day(page, day, "june.csv")  # which goes on meanwhile
+    launch_day(page, day, "JUNE.CSV")
+    expect(waiting).to_have_text(re.compile(r"near names: june.csv\s*$"))
     look(page, frame, "mistyped")
     frame.get_by_role("button", name="Stop waiting").click()
     expect(badge).to_have_text("failed")
+    expect(waiting).to_be_visible()
 
-    launch_day(page, day, "june.csv")
-    expect(frame.locator(".note.error")).to_contain_text("2 rows were rejected")
+    show(page, run_page)
+    expect(frame.locator(".note.error")).to_contain_text("2 rows were rejected, more than the limit")
     expect(badge).to_have_text("failed")
-    run_id = frame.locator("html").evaluate("() => location.pathname").rpartition("/")[2]
+    run_id = run_page.rpartition("/")[2]
     links = airflow.api("GET", f"/dags/daily_import/dagRuns/{run_id}/taskInstances/load/links")
     page.goto(links["extra_links"]["Import"])
     frame.get_by_label("Rejects to allow").fill("2")
@@ -166,7 +179,7 @@ def test_a_launch_that_goes_wrong_leads_to_its_mend(airflow, feed, page, site_on
     page.get_by_role("link", name="Imports").click()
     expect(frame.locator("h1")).to_have_text("Feeds")
 
-    page.goto(f"{airflow.url}/plugin/launch/bridge/launch/daily_import/{run_id}")
+    show(page, run_page)
     expect(badge).to_have_text("loaded")
     expect(frame.locator(".note.error")).to_have_count(0)
     look(page, frame, "resumed")
@@ -177,6 +190,7 @@ def test_a_launch_that_goes_wrong_leads_to_its_mend(airflow, feed, page, site_on
     launch_day(page, day, "empty.csv")
     expect(frame.locator(".note.error")).to_contain_text("“Let a file with no rows empty the day”")
     expect(badge).to_have_text("nothing loaded")
+    expect(frame.locator("#run .note")).to_have_count(1)
     look(page, frame, "empty")
     assert held() == [1, 2, 3]
     launch_day(page, day, "empty.csv", allow_empty=True)
@@ -234,7 +248,6 @@ def test_an_expired_login_leads_to_airflows_own(airflow, page):
     open_list(page)
     frame = page.frame_locator("iframe")
     expect(frame.locator("h1")).to_have_text("Imports")
-    page.context.clear_cookies()
-    frame.get_by_role("link", name="Feeds").click()
+    page.context.clear_cookies()  # the open page notices by itself
     frame.get_by_role("link", name="Log in to Airflow").click()
     expect(page.locator("[name=username]")).to_be_visible()
