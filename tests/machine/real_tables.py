@@ -308,6 +308,7 @@ def _load(table, undoable, command):
         "op,id,shop,v\n" + "".join(",".join(map(str, row)) + "\n" for row in command.rows)
     )
     options = {"lineage": True, "force": True, "max_rejects": "100%", "atomic": True, "new_columns": "ignore"}
+    options["footer_rows"] = 0  # by chance, a last row may be the sum of those above it
     try:
         run = table.site.run("in.csv", **options, **command.options(table.name))
         report = run.wait()
