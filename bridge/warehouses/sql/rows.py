@@ -1,6 +1,8 @@
 """Counts and deletes rows of the user's table, in one transaction. No delete of ours ever cascades."""
 
-from collections.abc import Callable, Iterable
+import collections
+import uuid
+from collections.abc import Callable, Iterable, Sequence
 
 import sqlalchemy as sa
 
@@ -15,6 +17,7 @@ from bridge.warehouses.sql.catalog import Reference
 from bridge.warehouses.sql.statements import Statements
 
 _MOST_LISTED = 20_000
+_MOST_LISTS = 100
 
 
 def slice_condition(sql: Statements, where: dict[str, str]) -> str:
@@ -33,7 +36,9 @@ def all_filled(cells: Iterable[str]) -> str:
 
 
 def _is_plain(value: object) -> bool:
-    return type(value) is int or (type(value) is str and len(value) <= 100 and value.isprintable())
+    if type(value) is str:
+        return len(value) <= 100 and value.isprintable()
+    return type(value) in (int, uuid.UUID)
 
 
 class TableRows:
@@ -61,19 +66,31 @@ class TableRows:
         return self.sql.count(f"{self.sql.target} WHERE {condition}")
 
     def listed_by_key(self, condition: str) -> str:
-        """A cheap condition for the rows that now meet a costly one, if they are few and have a plain key."""
-        key = [column for column in self.definition.columns if column.name in self.plan.key]
-        if len(key) > 1 or key[0].family not in ("integer", "text"):
+        """A cheap condition for the rows that now meet a costly one, if they are few and have plain keys."""
+        families = {column.family for column in self.definition.columns if column.name in self.plan.key}
+        if not families <= {"integer", "text", "uuid"}:
             return condition
-        cell = self.key_cells[0]
-        first = f"SELECT {cell} FROM {self.sql.target} WHERE {condition} LIMIT {_MOST_LISTED + 1}"
-        values = self.sql.run(first).scalars().all()
-        if len(values) > _MOST_LISTED or not all(map(_is_plain, values)):
+        cells = ", ".join(self.key_cells)
+        keys = self.sql.run(
+            f"SELECT {cells} FROM {self.sql.target} WHERE {condition} LIMIT {_MOST_LISTED + 1}"
+        ).all()
+        if len(keys) > _MOST_LISTED or not all(_is_plain(value) for key in keys for value in key):
             return condition
-        if not values:
-            return "1 = 0"
-        literals = [str(value) if type(value) is int else self.sql.literal(value) for value in values]
-        return f"{cell} IN ({', '.join(literals)})"
+        return self._has_one_of(keys) or condition
+
+    def _has_one_of(self, keys: Sequence[Sequence[object]]) -> str | None:
+        """A list of the most varied column for each value of the others. None if that makes too many."""
+        cells = self.key_cells
+        varied = max(range(len(cells)), key=lambda number: len({key[number] for key in keys}))
+        lists = collections.defaultdict(list)
+        for key in keys:
+            literals = [str(value) if type(value) is int else self.sql.literal(str(value)) for value in key]
+            others = [f"{cells[n]} = {literal} AND " for n, literal in enumerate(literals) if n != varied]
+            lists["".join(others)].append(literals[varied])
+        if len(lists) > _MOST_LISTS:
+            return None
+        each = [f"{others}{cells[varied]} IN ({', '.join(values)})" for others, values in lists.items()]
+        return f"({' OR '.join(each) or '1 = 0'})"
 
     def lock(self, condition: str) -> None:
         """Keep others from changing these rows until the commit."""

@@ -287,3 +287,12 @@ def test_sqlite_orders_decimals_by_every_digit(sql_shop):
         lines = "".join(f"{n},{value}\n" for n, value in enumerate(values))
         shop.load(f"id,v\n{lines}", mode="upsert", order_by="v", force=True)
     assert list(shop.values().values()) == higher
+
+
+def test_a_mirror_deletes_by_every_column_of_its_key(sql_shop):
+    shop, ids = sql_shop, [f"00000000-0000-4000-8000-00000000000{n}" for n in range(3)]
+    for pairs in ([(0, 1), (0, 2), (1, 1), (1, 2), (2, 1)], [(0, 2), (1, 1)]):
+        lines = "".join(f"{ids[n]},{line}\n" for n, line in pairs)
+        shop.load(f"id,n\n{lines}", table="pairs", key=["id", "n"], mode="mirror", types={"id": "uuid"})
+    found = shop.site.sql("SELECT id, n FROM pairs ORDER BY n")
+    assert [(str(id), n) for id, n in found] == [(ids[1], 1), (ids[0], 2)]
