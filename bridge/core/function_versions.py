@@ -1,6 +1,7 @@
 """Tells whether a user's function was edited, without running its module."""
 
 import ast
+import functools
 import importlib.util
 import sys
 from pathlib import Path
@@ -15,10 +16,15 @@ def version_of(name: str) -> str | None:
     """
     module, _, path = name.partition(":")
     try:
-        statements = ast.parse(Path(_file_of(module)).read_bytes()).body
+        return _version_in(Path(_file_of(module)).read_bytes(), path.partition(".")[0])
     except (OSError, ImportError, SyntaxError, ValueError):
         return None
-    wanted = {path.partition(".")[0]}
+
+
+@functools.lru_cache(16)  # a poll asks for each of its files
+def _version_in(source: bytes, name: str) -> str:
+    statements = ast.parse(source).body
+    wanted = {name}
     while True:
         used = [each for each in statements if wanted & _names_set_by(each)]
         names = {node.id for each in used for node in ast.walk(each) if isinstance(node, ast.Name)}

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import gc
 import logging
 import multiprocessing
 import tempfile
@@ -16,8 +17,13 @@ from tests.machine.target_user import play_in_target
 ROUND = 125
 
 
-def play_round(url, sequences, seed):
+def prepare_process():
     logging.disable(logging.ERROR)  # the failures that it causes on purpose
+    gc.freeze()
+    gc.set_threshold(100_000)  # as the command does
+
+
+def play_round(url, sequences, seed):
     user.SEEN.clear()
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         play = play_in_target if seed % 8 > 5 else user.play  # a quarter of the rounds
@@ -26,7 +32,6 @@ def play_round(url, sequences, seed):
 
 
 def play_round_on_real_tables(url, sequences, seed):
-    logging.disable(logging.ERROR)
     real_tables.SEEN.clear()
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         return real_tables.play(url or f"sqlite:///{folder}/tables.sqlite", sequences, seed)
@@ -53,7 +58,7 @@ def main():
     with (
         PostgresServer(durable=False) as postgres,
         MariaDBServer(durable=False) as mariadb,
-        ProcessPoolExecutor(given.jobs, multiprocessing.get_context("spawn")) as pool,
+        ProcessPoolExecutor(given.jobs, multiprocessing.get_context("spawn"), prepare_process) as pool,
     ):
         rounds = {
             seed: start_round(pool, (postgres, mariadb), size, seed)
