@@ -23,6 +23,7 @@ from bridge.ledger.job import Job
 
 SAVE_SECONDS = 1.0
 _LOOK_SECONDS = 0.1  # between looks at the backoffs, and for a request to stop
+_SHORT_BACKOFF_SECONDS = 2
 _RESULT_BYTES_WORTH_SAVING = 16 * 2**20
 
 
@@ -42,8 +43,12 @@ class RowRun:
         saved: Progress,
         should_stop: Callable[[], bool],
         on_given_up: Callable[[BaseException, Chunk], None],
+        *,
+        is_last: bool = False,
     ) -> None:
         """`on_given_up` is called with the last error of each row that is out of retries."""
+        # The last chunk holds up no other. Under a time limit, waiting could cost it the attempt.
+        self._waits_for_retries = is_last and limits.chunk_timeout is None
         self._job = job
         self._params = copy.deepcopy(job.params)
         self._rows = rows
@@ -77,7 +82,7 @@ class RowRun:
             if is_due and self._has_news and not self._calls.is_lent:
                 return self._outcome()
             self._start_rows(attempt)
-            if not self._calls:
+            if not self._calls and not self._is_retry_worth_waiting_for():
                 self._is_over = True
                 return self._outcome()
             self._calls.serve(_LOOK_SECONDS)
@@ -90,6 +95,12 @@ class RowRun:
 
     def close(self) -> None:
         self._calls.close()
+
+    def _is_retry_worth_waiting_for(self) -> bool:
+        if not self._waits_for_retries or self._ending is not None:
+            return False
+        backoff = self._failures.seconds_until_all_are_due()
+        return backoff is not None and backoff <= _SHORT_BACKOFF_SECONDS
 
     def _start_rows(self, attempt: Attempt) -> None:
         while self._calls.has_room and self._ending is None:

@@ -48,7 +48,8 @@ class Saver:
             return results.with_result_stored(run.work(attempt), store, record.id)
 
         function = functions.load(job.handler)
-        run = RowRun(function, job, rows, record.limits, saved, should_stop, _report_row)
+        is_last = self._claim.number == record.chunks - 1
+        run = RowRun(function, job, rows, record.limits, saved, should_stop, _report_row, is_last=is_last)
         try:
             while True:
                 outcome = self._commit.run(work, attempt, len(rows))

@@ -230,3 +230,11 @@ def test_a_caught_error_of_postgresql_costs_only_its_row(postgres_url):
     assert [each.value for each in handled.rejects] == [0]
     with Database(postgres_url).transaction() as connection:
         assert connection.scalars(sa.text("SELECT n FROM t")).all() == [6, 3]
+
+
+def test_only_the_last_chunk_keeps_its_worker_through_a_short_backoff(local):
+    run = start(local, 4, options={"chunk_size": 2}, faults={1: "flaky", 3: "flaky"})
+    assert run.wait().rows_done == 4
+    assert sorted(calls()) == [0, 1, 1, 2, 3, 3]
+    tickets = local.sql("SELECT number, delivery FROM bridge_chunks WHERE number >= 0 ORDER BY number")
+    assert tickets == [(0, 2), (1, 1)]
