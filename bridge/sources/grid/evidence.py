@@ -216,9 +216,20 @@ def weigh_total(record: Record, numbers: Numbers, others: OtherRows) -> Verdict:
         return Verdict.SUSPECT
     if has_id and digits > _DIGITS_BY_CHANCE:
         return Verdict.HINT
+    if digits < _DIGITS_BY_CHANCE and _has_only_usual_words(record, others):
+        return Verdict.ROW
     if not has_id and is_beyond_chance:
         return Verdict.SUSPECT
     return Verdict.ROW
+
+
+def _has_only_usual_words(record: Record, others: OtherRows) -> bool:
+    """Whether it is as full as the other rows, and has no word but theirs to mark it as a total."""
+    if record.filled < others.fewest_filled:
+        return False
+    words = {(at, cell) for at, cell in enumerate(record.cells) if look_of(cell) == "words"}
+    usual = {pair for other in others.sample for pair in enumerate(other.cells)}
+    return bool(words) and words <= usual
 
 
 def has_total_label(record: Record) -> bool:

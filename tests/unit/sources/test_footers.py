@@ -134,6 +134,13 @@ def test_a_count_that_disagrees_is_refused(footer, options):
     assert "does not agree with the 3 rows above it" in refusal(write(ACCOUNTS + footer), **options)
 
 
+def test_a_chance_sum_with_the_words_of_other_rows_is_a_row():
+    above = "op,id,shop,v\nU,1,n,2\nU,2,s,3\nU,2,n,4\n"
+    assert len(read_file(above + "U,5,s,9\n").rows) == 4
+    assert "footer_rows" in refusal(above + "U,5,both,9\n")
+    assert "footer_rows" in refusal("unit,amount\nEUR,100.25\nEUR,200.5\nEUR,5\nEUR,305.75\n")
+
+
 def test_a_count_that_takes_in_the_header_needs_the_option():
     assert "(--footer-rows) to 1 if the count" in refusal(write(ACCOUNTS + "TRAILER|5\n"))
     assert read_file(ACCOUNTS + "TRAILER|5\n", footer_rows=1).places == [2, 3, 4]
