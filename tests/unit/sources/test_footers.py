@@ -137,8 +137,8 @@ def test_a_count_that_disagrees_is_refused(footer, options):
 def test_a_chance_sum_with_the_words_of_other_rows_is_a_row():
     above = "op,id,shop,v\nU,1,n,2\nU,2,s,3\nU,2,n,4\n"
     assert len(read_file(above + "U,5,s,9\n").rows) == 4
-    assert "footer_rows" in refusal(above + "U,5,both,9\n")
-    assert "footer_rows" in refusal("unit,amount\nEUR,100.25\nEUR,200.5\nEUR,5\nEUR,305.75\n")
+    assert "footer_rows" in refusal(write(above + "U,5,both,9\n"))
+    assert "footer_rows" in refusal(write("unit,amount\nEUR,100.25\nEUR,200.5\nEUR,5\nEUR,305.75\n"))
 
 
 def test_a_count_that_takes_in_the_header_needs_the_option():
