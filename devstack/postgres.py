@@ -1,5 +1,6 @@
 """PostgreSQL."""
 
+import re
 import signal
 import uuid
 from pathlib import Path
@@ -7,7 +8,7 @@ from pathlib import Path
 import psycopg
 from psycopg import sql
 
-from devstack.process import HOST
+from devstack.process import HOST, StartFailed
 from devstack.programs import PROGRAMS
 from devstack.server import Server
 
@@ -33,6 +34,15 @@ class PostgresServer(Server):
         if not self.durable:
             options += ["--fsync=off", "--full_page_writes=off"]
         return [self.executable, "-D", self.data, *options]
+
+    def start(self) -> None:
+        try:
+            super().start()
+        except StartFailed as failure:
+            # Recovery trips over an unlogged table that was going away at the crash, and clears it next time.
+            if not re.search(r"could not create file .*: File exists", str(failure)):
+                raise
+            super().start()
 
     def is_ready(self) -> bool:
         try:

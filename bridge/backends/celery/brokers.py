@@ -3,6 +3,7 @@
 from typing import Any
 from urllib.parse import parse_qsl, urlencode
 
+from bridge.backends.celery import optional
 from bridge.core.errors import UsageError
 
 _SENTINEL_SECONDS = 2  # until the next sentinel is asked
@@ -41,10 +42,8 @@ def _take_sentinel_options(given: dict[str, str]) -> dict[str, Any]:
     if "master_name" in given:
         options["master_name"] = given.pop("master_name")
     if "sentinel_password" in given:
-        from redis.credentials import UsernamePasswordCredentialProvider  # a team on RabbitMQ may lack it
-
         # A plain password would be quoted in the error about a sentinel that is down.
-        login = UsernamePasswordCredentialProvider(
+        login = optional.UsernamePasswordCredentialProvider(
             given.pop("sentinel_username", None), given.pop("sentinel_password")
         )
         options["sentinel_kwargs"] = {"credential_provider": login, "socket_timeout": _SENTINEL_SECONDS}

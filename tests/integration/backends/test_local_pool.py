@@ -1,5 +1,6 @@
 """The local pool keeps its import's lease true: never stalled while it works, or after it was resumed."""
 
+import gc
 import signal
 import sys
 from pathlib import Path
@@ -34,7 +35,9 @@ def resume_before_the_next_report(monkeypatch, resume):
     monkeypatch.setattr(queries, "report", resume_first)
 
 
-def test_the_pool_does_not_collect_the_callers_heap(local):
+def test_the_pool_does_not_collect_the_callers_heap(local, request):
+    gc.unfreeze()  # as in a user's program
+    request.addfinalizer(gc.freeze)
     run = local.schedule([1], handler=handlers.collects_inherited_objects)
     run.wait()
     assert list(run.results()) == [False]
