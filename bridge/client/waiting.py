@@ -1,8 +1,10 @@
 """Waiting for an import: showing its progress, helping it heal, and saying when nobody works on it."""
 
 import contextlib
+import gc
 import logging
 import time
+import traceback
 from collections.abc import Callable
 from multiprocessing.process import BaseProcess
 
@@ -45,9 +47,12 @@ class Waiter:
                     if timeout is not None and waited >= timeout:
                         raise TimeoutError(f"import {self._id} is still running after {timeout:g} s")
                     time.sleep(self._pause(waited))
-        except KeyboardInterrupt:
+        except KeyboardInterrupt as interruption:
             if self._pool:
                 self._pool.terminate()  # it finishes the chunks in hand
+                # A read that was cut short keeps SQLite from committing those, until its cursor is freed.
+                traceback.clear_frames(interruption.__traceback__)
+                gc.collect()
             raise
         finally:
             if self._dispatcher:

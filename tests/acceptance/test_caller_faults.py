@@ -95,6 +95,26 @@ def test_a_stopped_command_finishes_the_chunk_in_hand(local, number, group):
     assert local.sql("SELECT count(*) FROM bridge_chunks WHERE attempts > 0 AND state <> 'done'") == [(0,)]
 
 
+def test_an_interruption_in_mid_read_leaves_no_lock_that_the_chunk_in_hand_waits_for(local):
+    Path("slow.py").write_text(
+        "import pathlib, time\ndef handle(rows):\n    pathlib.Path('began').touch()\n"
+        "    while not pathlib.Path('stopped').exists(): time.sleep(0.05)\n"
+    )
+    Path("stopped.py").write_text(
+        "import os, pathlib, sqlalchemy as sa, bridge\n"
+        "caller = os.getpid()\n"
+        "@sa.event.listens_for(sa.Engine, 'after_cursor_execute')\n"
+        "def stop(connection, cursor, statement, *_):\n"
+        "    if os.getpid() == caller and 'bridge_imports' in statement and os.path.exists('began'):\n"
+        "        pathlib.Path('stopped').touch()\n"
+        "        raise KeyboardInterrupt\n"
+        "bridge.schedule_tasks([1], handler='slow:handle').wait()\n"
+    )
+    caller = local.spawn(sys.executable, "stopped.py")
+    assert caller.wait(60) == -signal.SIGINT
+    assert only_import(local)["chunks_done"] == 1
+
+
 def test_an_interruption_that_finds_a_connection_closing_prints_no_traceback(local):
     Path("stopped.py").write_text(
         "import sys, sqlalchemy.engine.default as dialects, bridge.cli.main\n"
