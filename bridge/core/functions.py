@@ -67,7 +67,7 @@ def name_of(function: object, role: str = "handler") -> str:
         raise UsageError(f"the {role} {name} is a generator, so calling it would do nothing")
     if role in ("transform", "before_commit") and inspect.iscoroutinefunction(signature_of):
         raise UsageError(f"the {role} {name} is async; make it a plain function")
-    count = {"transform": 1, "before_commit": 3}.get(role) or 1 + _takes_second(function)
+    count = {"transform": 1, "before_commit": 3}.get(role) or 1 + takes_second(function)
     try:
         _signature(function).bind(*[None] * count)
     except TypeError:
@@ -132,7 +132,12 @@ def is_async(function: Any) -> bool:
 
 def call(function: Any, first: Any, second: Callable[[], Any], key: str, attempt: int) -> Any:
     """Call with one argument or two, as the function asks; the second is made only then."""
-    result = begin_call(function, first, second, key, attempt)
+    arguments = (first, second()) if takes_second(function) else (first,)
+    return call_with(function, arguments, key, attempt)
+
+
+def call_with(function: Any, arguments: tuple[Any, ...], key: str, attempt: int) -> Any:
+    result = begin_call(function, arguments, key, attempt)
     if inspect.iscoroutine(result):
         from bridge.core import event_loop
 
@@ -142,9 +147,8 @@ def call(function: Any, first: Any, second: Callable[[], Any], key: str, attempt
     return result
 
 
-def begin_call(function: Any, first: Any, second: Callable[[], Any], key: str, attempt: int) -> Any:
+def begin_call(function: Any, arguments: tuple[Any, ...], key: str, attempt: int) -> Any:
     """The same, but an async function's coroutine is returned as it is."""
-    arguments = (first, second()) if _takes_second(function) else (first,)
     if _is_task(function):
         return _call_task(function, arguments, key, attempt)
     return function(*arguments)
@@ -176,7 +180,7 @@ def _signature(function: Any) -> inspect.Signature:
         return inspect.signature(lambda rows: None)
 
 
-def _takes_second(function: Any) -> bool:
+def takes_second(function: Any) -> bool:
     parameters = _signature(function).parameters.values()
     positional = [p for p in parameters if p.kind in (p.POSITIONAL_ONLY, p.POSITIONAL_OR_KEYWORD)]
     return len(positional) > 1 and (

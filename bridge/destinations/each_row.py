@@ -22,7 +22,7 @@ from bridge.destinations.row_failures import RowFailures
 from bridge.ledger.job import Job
 
 SAVE_SECONDS = 1.0
-_LOOK_SECONDS = 0.1  # between looks at the backoffs, and for a request to stop
+_LOOK_SECONDS = 0.02  # between looks at the backoffs, and for a request to stop
 _SHORT_BACKOFF_SECONDS = 2
 _RESULT_BYTES_WORTH_SAVING = 16 * 2**20
 

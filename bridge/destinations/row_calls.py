@@ -1,9 +1,12 @@
 """Calls a function for single rows: in this thread, in other threads, or as tasks on the event loop."""
 
+import asyncio
+import contextlib
 import contextvars
 import dataclasses
 import functools
-from collections.abc import Callable
+from collections import deque
+from collections.abc import Callable, Iterator
 from concurrent import futures
 from typing import Any
 
@@ -12,6 +15,7 @@ import sqlalchemy as sa
 from bridge.commits.base import Attempt
 from bridge.core import django_project, event_loop, functions
 from bridge.core.errands import SECONDS_TO_END, Abandoned, Errands
+from bridge.core.handler_errors import AbortImport, RetryLater
 from bridge.core.watch import ChunkTimeout
 from bridge.destinations.chunk import Chunk
 
@@ -19,6 +23,7 @@ from bridge.destinations.chunk import Chunk
 class RowCalls:
     """Rows share the chunk's transaction. It is lent to one row at a time, inside a savepoint.
 
+    More rows are in hand than may run, so a place that comes free is filled at once, even during a save.
     A row is known by its position in the chunk.
     """
 
@@ -28,18 +33,21 @@ class RowCalls:
         self._function = function
         self._concurrency = concurrency
         self._is_async = functions.is_async(function)
+        self._takes_chunk = functions.takes_second(function)
         self._threads = futures.ThreadPoolExecutor(concurrency, "bridge-row")
+        self._places = asyncio.Semaphore(concurrency)
         self._errands = Errands(event_loop.wait)
-        self._running: dict[int, futures.Future[Any]] = {}
+        self._in_hand: dict[int, futures.Future[Any]] = {}
+        self._ended: deque[int] = deque()
         self._borrower: int | None = None
         self._stopped: futures.Future[None] = futures.Future()
 
     def __len__(self) -> int:
-        return len(self._running)
+        return len(self._in_hand)
 
     @property
     def has_room(self) -> bool:
-        return len(self._running) < self._concurrency
+        return len(self._in_hand) < 2 * self._concurrency - 1
 
     @property
     def is_lent(self) -> bool:
@@ -61,23 +69,25 @@ class RowCalls:
         return dataclasses.replace(self.attempt, count=count, connect=connect, book_permit=book_permit)
 
     def start(self, position: int, chunk: Chunk) -> None:
-        arguments = (self._function, chunk._rows[0], lambda: chunk, chunk.key, chunk._attempt.count)
+        given = (chunk._rows[0], chunk) if self._takes_chunk else (chunk._rows[0],)
+        arguments = (self._function, given, chunk.key, chunk._attempt.count)
         call: futures.Future[Any]
         if self._is_async:
-            call = self._running[position] = event_loop.Task(_await_call(arguments))
+            call = event_loop.Task(self._await_call(arguments))
         elif self._concurrency > 1:
             context = contextvars.copy_context()
-            call = self._running[position] = self._threads.submit(context.run, _call_in_thread, arguments)
+            call = self._threads.submit(context.run, self._call_in_thread, arguments)
         else:  # here, where a time limit can interrupt it and Django has its transaction
-            call = self._running[position] = futures.Future()
+            call = self._in_hand[position] = futures.Future()
             call.set_running_or_notify_cancel()
             try:
-                call.set_result(functions.call(*arguments))
+                call.set_result(functions.call_with(*arguments))
             except BaseException as error:
                 call.set_exception(error)
                 if isinstance(error, ChunkTimeout):
                     raise
-        call.add_done_callback(self._errands.wake)
+        self._in_hand[position] = call
+        call.add_done_callback(functools.partial(self._note_end, position))
 
     def serve(self, seconds: float) -> None:
         """Do one thing that a row has asked for, or else wait that long for something to happen."""
@@ -87,8 +97,9 @@ class RowCalls:
     def take_ended(self) -> list[tuple[int, Any, BaseException | None]]:
         """The position, result and error of each. One with an error has left no writes."""
         ended = []
-        for position in [position for position, call in self._running.items() if call.done()]:
-            call = self._running.pop(position)
+        while self._ended:
+            position = self._ended.popleft()
+            call = self._in_hand.pop(position)
             error = call.exception()
             if position == self._borrower:
                 error = self._take_back(error)
@@ -96,22 +107,48 @@ class RowCalls:
         return ended
 
     def stop_waits(self) -> None:
-        """Rows that are waiting for a permit give up, and stay unfinished."""
-        if not self._stopped.done():
+        """Rows that are waiting for a place or a permit give up, and stay unfinished."""
+        with contextlib.suppress(futures.InvalidStateError):  # another thread was first
             self._stopped.set_result(None)
 
     def close(self) -> None:
         """Only an attempt that broke off has calls left."""
         self.stop_waits()
         self._errands.close()
-        for call in self._running.values():
+        for call in self._in_hand.values():
             if isinstance(call, event_loop.Task):
                 call.interrupt()
-        futures.wait(self._running.values(), SECONDS_TO_END)
+        futures.wait(self._in_hand.values(), SECONDS_TO_END)
         self._threads.shutdown(wait=False)
 
+    async def _await_call(self, arguments: tuple[Any, ...]) -> Any:
+        async with self._places:
+            with self._unless_stopped():
+                return await functions.begin_call(*arguments)
+
+    def _call_in_thread(self, arguments: tuple[Any, ...]) -> Any:
+        with self._unless_stopped(), django_project.old_connections_closed():  # one for each thread
+            return functions.call_with(*arguments)
+
+    @contextlib.contextmanager
+    def _unless_stopped(self) -> Iterator[None]:
+        if self._stopped.done():
+            raise Abandoned
+        try:
+            yield
+        except (RetryLater, AbortImport):
+            self.stop_waits()  # before the next row takes this one's place
+            raise
+
+    def _note_end(self, position: int, call: futures.Future[Any]) -> None:
+        """A change of threads costs as much as a quick call, so ends are taken in batches while rows wait."""
+        self._ended.append(position)
+        waiting = len(self._in_hand) - len(self._ended) - self._concurrency
+        if waiting <= self._concurrency / 2 or position == self._borrower or call.exception():
+            self._errands.wake()
+
     def _lend(self, position: int) -> sa.Connection:
-        if position not in self._running:
+        if position not in self._in_hand:
             raise RuntimeError("chunk.connection was asked for after its row had ended")
         connection = self.attempt.connect()
         if self._borrower is None:
@@ -130,12 +167,3 @@ class RowCalls:
         connection.exec_driver_sql("ROLLBACK TO SAVEPOINT bridge_row")
         connection.exec_driver_sql("RELEASE SAVEPOINT bridge_row")
         return error
-
-
-async def _await_call(arguments: tuple[Any, ...]) -> Any:
-    return await functions.begin_call(*arguments)
-
-
-def _call_in_thread(arguments: tuple[Any, ...]) -> Any:
-    with django_project.old_connections_closed():  # Django keeps one for each thread
-        return functions.call(*arguments)

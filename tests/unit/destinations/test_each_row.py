@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from bridge import PermanentError, RetryLater
+from bridge import AbortImport, PermanentError, RetryLater
 from bridge.core import event_loop
 from bridge.testing import run_handler
 
@@ -83,6 +83,24 @@ def test_so_many_rows_run_at_once_in_threads_or_as_tasks():
     for function in (in_thread, as_task):
         assert run_handler(function, range(20), each_row=True, row_concurrency=5, retries=0).rows_done == 20
     assert max(seen) == 5
+
+
+def test_no_waiting_row_takes_the_place_of_one_that_aborts():
+    called, all_are_in_hand = [], asyncio.Event()
+
+    async def send(n):
+        called.append(n)
+        if n == 0:
+            await all_are_in_hand.wait()
+            raise AbortImport("the token has expired")
+        while len(asyncio.all_tasks()) < 3 and not all_are_in_hand.is_set():
+            await asyncio.sleep(0)
+        all_are_in_hand.set()
+        await asyncio.sleep(0.01)
+
+    with pytest.raises(AbortImport):
+        run_handler(send, range(50), each_row=True, row_concurrency=2)
+    assert called == [0, 1]
 
 
 def test_all_chunks_and_threads_share_one_event_loop():
