@@ -4,7 +4,6 @@ import contextlib
 import functools
 import logging
 from collections.abc import Callable, Generator
-from concurrent.futures import Future, ThreadPoolExecutor
 
 from bridge.client.admitting import Admission
 from bridge.client.import_handle import Import
@@ -17,6 +16,7 @@ from bridge.core.errors import BridgeError, SourceError, UsageError
 from bridge.core.interruptions import Blocked
 from bridge.core.report import Reject
 from bridge.core.rows import Rows
+from bridge.core.threads import Stage
 from bridge.ledger import lifecycle
 from bridge.ledger.ledger import Ledger
 from bridge.ledger.queries import left_by
@@ -114,28 +114,20 @@ def _stage_and_admit(ledger: Ledger, source: Source, request: Request) -> Admiss
 
 
 def _observed(source: Source, request: Request, admission: Admission) -> Generator[Rows | Reject, None, None]:
-    """A batch is seen while the next is read, except the first, which may get the source refused."""
-    with ThreadPoolExecutor(2, "bridge-observing") as pool:
-        seeing: list[Future[None]] = []
-        try:
-            for item in admission.items:
-                if isinstance(item, Rows):
-                    is_first = not seeing
-                    _wait_for(seeing)
-                    seeing = [
-                        pool.submit(request.planner.observe, source, item),
-                        pool.submit(admission.hash, item),
-                    ]
-                    if is_first:
-                        _wait_for(seeing)
-                yield item
-        finally:
-            _wait_for(seeing)  # an error here is about an earlier line than the reader's
-
-
-def _wait_for(futures: list[Future[None]]) -> None:
-    for future in futures:
-        future.result()
+    """A batch is seen while the next ones are read, except the first, which may get the source refused."""
+    with (
+        Stage(admission.hash, "bridge-hashing") as hashing,
+        Stage(functools.partial(request.planner.observe, source), "bridge-observing") as observing,
+    ):
+        is_first = True
+        for item in admission.items:
+            if isinstance(item, Rows):
+                hashing.put(item)
+                observing.put(item)
+                if is_first:
+                    observing.catch_up()
+                    is_first = False
+            yield item
 
 
 def _patiently(ledger: Ledger, import_id: str, step: Callable[[], None]) -> None:

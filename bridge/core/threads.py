@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from typing import Generic, Self, TypeVar
 
 import pyarrow as pa
 
@@ -11,6 +11,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _MOST_THREADS = 4  # in one stage of reading: with more, another stage is the slowest, and only memory grows
+_MOST_BEHIND = 3  # items: enough that a slow one holds up no other stage
 
 
 def thread_count() -> int:
@@ -35,3 +36,37 @@ def in_order(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
                 raise
             if len(ahead) > threads:
                 yield ahead.popleft().result()
+
+
+class Stage(Generic[T]):
+    """Works on items in order, in a thread of its own. An error comes from a later `put`, or at the exit."""
+
+    def __init__(self, work: Callable[[T], object], name: str) -> None:
+        self._work = work
+        self._thread = ThreadPoolExecutor(1, name)
+        self._behind: deque[Future[None]] = deque()
+        self._is_broken = False
+
+    def put(self, item: T) -> None:
+        self._behind.append(self._thread.submit(self._take, item))
+        self.catch_up(_MOST_BEHIND)
+
+    def catch_up(self, most_behind: int = 0) -> None:
+        while len(self._behind) > most_behind:
+            self._behind.popleft().result()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._thread:
+            self.catch_up()  # an error here is about an earlier item than the caller's
+
+    def _take(self, item: T) -> None:
+        if self._is_broken:
+            return
+        try:
+            self._work(item)
+        except BaseException:
+            self._is_broken = True
+            raise

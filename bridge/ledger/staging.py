@@ -4,7 +4,6 @@ import dataclasses
 import tempfile
 import uuid
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import sqlalchemy as sa
@@ -15,6 +14,7 @@ from bridge.core.errors import SourceError
 from bridge.core.limits import Limits
 from bridge.core.report import Reject
 from bridge.core.rows import Rows, without_first
+from bridge.core.threads import Stage
 from bridge.database.clock import NOW
 from bridge.database.engine import LEDGER
 from bridge.ledger.attempts import record_rejects
@@ -79,14 +79,9 @@ class Stager:
 
     def write(self, items: Iterable[Rows | Reject]) -> None:
         """One batch is compressed and written while the next is read."""
-        with ThreadPoolExecutor(1, "bridge-staging") as writer:
-            writing: Future[None] | None = None
+        with Stage(self._write_batch, "bridge-staging") as writing:
             for batch in _batched(items):
-                if writing:
-                    writing.result()
-                writing = writer.submit(self._write_batch, batch)
-            if writing:
-                writing.result()
+                writing.put(batch)
         if self._chunks >= _CHUNKS_WORTH_ANALYZING and self._ledger.database.is_postgresql:
             with self._ledger.database.transaction() as connection:
                 connection.exec_driver_sql(self._ledger.database.spell(_ANALYZE))
