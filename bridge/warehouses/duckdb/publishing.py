@@ -1,6 +1,7 @@
 """Applies a `Publication` to a DuckDB table, within the transaction that will hold its receipt."""
 
 import itertools
+from collections.abc import Iterable, Iterator
 
 import duckdb
 import pyarrow as pa
@@ -11,6 +12,9 @@ from bridge.tables.columns import Table
 from bridge.warehouses.duckdb.writer import Writer, as_typed
 from bridge.warehouses.library import base, changes
 from bridge.warehouses.library.base import ACTION, LINE, Chunks, Publication, quoted
+
+_ROW_GROUP = 122_880  # rows; DuckDB's default
+_MOST_BYTES = 32 * 2**20
 
 
 class Publishing:
@@ -36,7 +40,7 @@ class Publishing:
         before = self._one(f"SELECT count(*) FROM {self._target}")
         writer = Writer(self._connection, self._table, asked.key, only_changes=asked.effect.clears)
         for schema, alike in itertools.groupby(self._chunks.batches(self._left_out), lambda b: b.schema):
-            writer.write(pa.RecordBatchReader.from_batches(schema, alike))
+            writer.write(pa.RecordBatchReader.from_batches(schema, _as_row_groups(alike)))
         self.refused = writer.refused
         inserted = self._one(f"SELECT count(*) FROM {self._target}") - before
         return {
@@ -94,3 +98,20 @@ class Publishing:
 
     def _one(self, statement: str) -> int:
         return int(self._connection.execute(statement).fetchall()[0][0])
+
+
+def _as_row_groups(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """DuckDB compresses a whole row group in the thread that took it. Smaller batches it merges in turn."""
+    held: list[pa.RecordBatch] = []
+    rows = size = 0
+    for batch in batches:
+        while len(batch):
+            part, batch = batch[: _ROW_GROUP - rows], batch[_ROW_GROUP - rows :]
+            held.append(part)
+            rows += len(part)
+            size += part.nbytes
+            if rows == _ROW_GROUP or size >= _MOST_BYTES:
+                yield from pa.Table.from_batches(held).combine_chunks().to_batches()
+                held, rows, size = [], 0, 0
+    if held:
+        yield from pa.Table.from_batches(held).combine_chunks().to_batches()
