@@ -101,7 +101,7 @@ def _hash_records(records: list[dict[str, Any]], shaping: Shaping, speller: Spel
 
 
 def _hash_texts(texts: pa.Array) -> pa.Array:
-    hashes = array.array("Q", map(xxhash.xxh3_64_intdigest, texts.view(pa.binary()).to_pylist()))
+    hashes = array.array("Q", list(map(xxhash.xxh3_64_intdigest, texts.view(pa.binary()).to_pylist())))
     return pa.Array.from_buffers(pa.uint64(), len(hashes), [None, pa.py_buffer(hashes)])
 
 

@@ -45,6 +45,8 @@ class Speller:
         return _split(cells, may_be_number, self._respell_numeric, _respell_booleans)
 
     def _respell_numeric(self, cells: pa.Array) -> pa.Array:
+        if _are_fractions(cells):
+            return pc.ascii_ltrim(pc.ascii_rtrim(pc.ascii_rtrim(cells, "0"), "."), "0")
         moments = _read_iso_moments(cells)
         if moments is not None:
             return moments
@@ -93,6 +95,13 @@ class Speller:
         return by_day if self._day_first else by_month
 
 
+def _are_fractions(cells: pa.Array) -> bool:
+    """Whether each is digits around one point. A lone point is no number."""
+    if "." not in cells[0].as_py() or pc.min(pc.binary_length(cells)).as_py() < 2:
+        return False
+    return not pc.equal(pc.ascii_trim(cells, _DIGITS), ".").false_count
+
+
 def _respell_numbers(cells: pa.Array) -> pa.Array:
     def trim_fraction(numbers: pa.Array) -> pa.Array:
         return pc.ascii_rtrim(pc.ascii_rtrim(numbers, " 0"), ".")
@@ -112,6 +121,8 @@ def _respell_commas(cells: pa.Array) -> pa.Array:
 
 
 def _respell_booleans(cells: pa.Array) -> pa.Array:
+    if pc.min(pc.binary_length(cells)).as_py() > len("false"):
+        return cells
     is_boolean = pc.is_in(cells, pa.array(_BOOLEANS))
     if not is_boolean.true_count:
         return cells
