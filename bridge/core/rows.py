@@ -4,8 +4,8 @@ import csv
 import enum
 import io
 import json
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import pyarrow as pa
@@ -30,12 +30,15 @@ class Rows:
     kind: Kind
     data: pa.Table
     places: pa.ChunkedArray  # int64, rising: each row's first line, or its number from 1; see `places`
+    # Of flat JSON: the columns that checking it gave, which spare each later step a parse.
+    cells: pa.Table | None = field(default=None, kw_only=True)
 
     def __len__(self) -> int:
         return len(self.data)
 
     def slice(self, start: int, length: int | None = None) -> "Rows":
-        return Rows(self.kind, self.data.slice(start, length), self.places.slice(start, length))
+        cells = None if self.cells is None else self.cells.slice(start, length)
+        return Rows(self.kind, self.data.slice(start, length), self.places.slice(start, length), cells=cells)
 
     def to_list(self) -> list[Any]:
         """The rows as a handler gets them."""
@@ -92,6 +95,24 @@ class Rows:
             else:
                 spelled.append((str(row), None))
         return spelled
+
+
+def concatenate(parts: Sequence[Rows]) -> Rows:
+    if len(parts) == 1:
+        return parts[0]
+    places = [chunk for part in parts for chunk in part.places.chunks]
+    data = pa.concat_tables([part.data for part in parts])
+    return Rows(parts[0].kind, data, pa.chunked_array(places, pa.int64()), cells=_common_cells(parts))
+
+
+def _common_cells(parts: Sequence[Rows]) -> pa.Table | None:
+    first = parts[0].cells
+    if first is None:
+        return None
+    for part in parts:
+        if part.cells is None or not part.cells.schema.equals(first.schema, check_metadata=True):
+            return None
+    return pa.concat_tables([part.cells for part in parts])
 
 
 def without_first(batches: Iterable[Rows], count: int) -> Iterator[Rows]:

@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from bridge.core.rows import Kind, Rows
+from bridge.sources.batches import whole
 from bridge.sources.json_files.flat import flat_columns
 from bridge.tables import shapes
 
@@ -46,7 +47,7 @@ def as_texts(cells: Iterable[Any]) -> pa.Array:
 
 
 def _as_text(column: pa.ChunkedArray) -> pa.Array:
-    cells = shapes.whole(column)
+    cells = whole(column)
     with contextlib.suppress(pa.ArrowInvalid, pa.ArrowNotImplementedError):
         if pa.types.is_timestamp(cells.type):  # as `Speller` would leave it
             return cells.cast(pa.timestamp("us", cells.type.tz)).cast(pa.int64()).cast(pa.string())

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from bridge.core.errors import ServiceError
 from bridge.core.places import first_place
-from bridge.core.rows import Rows
+from bridge.core.rows import Rows, concatenate
 from bridge.sketches.hashing import Shaping, hash_rows
 from bridge.sketches.sketch import LAST_HASH, Sampled, Sketch
 from bridge.sketches.spelling import Speller
@@ -42,10 +42,6 @@ class RowHashes:
 
     def add(self, rows: Rows) -> None:
         """Small batches wait for more, as each costs many calls of Arrow. So end with `flush`."""
-        if len(rows) <= _BLOCK_ROWS and rows.data.nbytes >= _BATCH_BYTES:
-            self.flush()
-            self._add_block(rows)  # as it came, with any columns that its reader has parsed
-            return
         self._waiting.append(rows)
         self._waiting_bytes += rows.data.nbytes
         if self._waiting_bytes >= _BATCH_BYTES:
@@ -54,9 +50,7 @@ class RowHashes:
     def flush(self) -> None:
         if not self._waiting:
             return
-        places = [chunk for rows in self._waiting for chunk in rows.places.chunks]
-        data = pa.concat_tables([rows.data for rows in self._waiting])
-        joined = Rows(self._waiting[0].kind, data, pa.chunked_array(places, pa.int64()))
+        joined = concatenate(self._waiting)
         self._waiting, self._waiting_bytes = [], 0
         for start in range(0, len(joined), _BLOCK_ROWS):
             self._add_block(joined.slice(start, _BLOCK_ROWS))

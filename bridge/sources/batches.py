@@ -21,6 +21,12 @@ def integers(numbers: Iterable[int]) -> pa.Array:
     return pa.Array.from_buffers(pa.int64(), len(packed), [None, pa.py_buffer(packed)])
 
 
+def whole(column: pa.ChunkedArray) -> pa.Array:
+    if column.num_chunks == 1:
+        return column.chunk(0)
+    return column.combine_chunks()
+
+
 def joined(cells: pa.Array) -> bytes:
     """All the cells' bytes, in which one search costs far less than a search of each cell."""
     _, offsets, data = cells.buffers()
@@ -34,7 +40,7 @@ def make_rows(kind: Kind, data: pa.Table, places: Iterable[int]) -> Rows:
     return Rows(kind, data, pa.chunked_array([integers(places)]))
 
 
-def single_column(kind: Kind, cells: Sequence[str | bytes], places: Iterable[int]) -> Rows:
+def single_column(kind: Kind, cells: Sequence[str | bytes] | pa.Array, places: Iterable[int]) -> Rows:
     name, type = _SINGLE_COLUMNS[kind]
     return make_rows(kind, pa.Table.from_arrays([pa.array(cells, type)], [name]), places)
 

@@ -1,5 +1,6 @@
 """Cuts batches of any size into chunks of one size."""
 
+import dataclasses
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 
@@ -10,7 +11,7 @@ from bridge.core.import_options import LARGE_CHUNK, SMALL_CHUNK
 from bridge.core.options import require_count
 from bridge.core.places import first_place
 from bridge.core.report import Reject
-from bridge.core.rows import Rows
+from bridge.core.rows import Rows, concatenate
 from bridge.sources.options import ReadOptions, named, past
 
 # Staging a great many tiny chunks takes far longer than counting their rows first.
@@ -122,6 +123,8 @@ class _Chunk:
         self._measured_bytes = self._most_bytes = 0
 
     def add(self, part: Rows) -> None:
+        if part.cells is not None and part.cells.get_total_buffer_size() > part.data.get_total_buffer_size():
+            part = dataclasses.replace(part, cells=None)  # mostly empty, and no limit counts them
         self._parts.append(part)
         self.rows += len(part)
         self._most_bytes += part.data.get_total_buffer_size()
@@ -134,8 +137,4 @@ class _Chunk:
         return self._most_bytes > limit
 
     def joined(self) -> Rows:
-        if len(self._parts) == 1:
-            return self._parts[0]
-        places = [chunk for part in self._parts for chunk in part.places.chunks]
-        data = pa.concat_tables([part.data for part in self._parts])
-        return Rows(self._parts[0].kind, data, pa.chunked_array(places, pa.int64()))
+        return concatenate(self._parts)

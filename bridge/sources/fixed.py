@@ -3,6 +3,8 @@
 import itertools
 from collections.abc import Iterator, Mapping
 
+import pyarrow as pa
+
 from bridge.core.report import Reject
 from bridge.core.rows import Rows
 from bridge.sources.base import Source, bare_name
@@ -57,7 +59,7 @@ def _records(text: Text, widths: list[int]) -> Iterator[Record]:
     spans = [slice(start, end) for start, end in itertools.pairwise([0, *ends])]
     last_line, is_padded = 0, True
     for lines, places in text.lines():
-        for number, raw in zip(places, lines, strict=True):
+        for number, raw in zip(places, lines.view(pa.binary()).to_pylist(), strict=True):
             line = raw.decode()
             if not line.strip():
                 continue

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from bridge.core.errors import SourceError
 from bridge.sources.base import Source
@@ -34,6 +35,13 @@ def after_last_line(data: bytes, start: int, end: int) -> int:
         end -= 1
     feed = data.rfind(b"\n", start, end)
     return max(feed + 1, data.rfind(b"\r", max(feed, start), end) + 1, start)
+
+
+def _split_lines(data: bytes) -> pa.Array:
+    """Of whole lines that are known to be UTF-8."""
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    return pc.split_pattern(pa.array([data]).view(pa.string()), "\n").flatten()[:-1]
 
 
 def encoding_of(source: Source) -> str:
@@ -87,18 +95,18 @@ class Text(Cursor):
             self.start : after_last_line(self.data, self.start, min(self.start + size, self.end))
         ]
 
-    def lines(self) -> Iterator[tuple[list[bytes], range]]:
+    def lines(self) -> Iterator[tuple[pa.Array, range]]:
         """Takes all the lines, a block at a time, with their numbers."""
         limit = self._source.options.max_row_bytes
         while self.start < self.end or self.extend():
-            lines = self.data[self.start : self.end].splitlines()
+            lines = _split_lines(self.data[self.start : self.end])
             numbers = range(self.line, self.line + len(lines))
             if self.end - self.start > limit:
-                for number, line in zip(numbers, lines, strict=True):
-                    if len(line) > limit:
-                        raise self._too_long(number)
+                too_long = pc.indices_nonzero(pc.greater(pc.binary_length(lines), limit))
+                if len(too_long):
+                    raise self._too_long(numbers[too_long[0].as_py()])
             self.start, self.line = self.end, numbers.stop
-            if lines:
+            if len(lines):
                 yield lines, numbers
 
     def _too_long(self, line: int, advice: str = "") -> SourceError:

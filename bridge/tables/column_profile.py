@@ -12,13 +12,14 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from bridge.sources.batches import whole
 from bridge.sources.json_files.flat import FlatColumn
 from bridge.tables.cells import currencies, forms, moments, spelling
 from bridge.tables.cells.base import joined, matches, number_matches, shown
 from bridge.tables.cells.formats import without_percent_sign
 from bridge.tables.cells.forms import Form
 from bridge.tables.cells.patterns import PERCENT
-from bridge.tables.shapes import nulled, whole
+from bridge.tables.shapes import nulled
 
 _PYTHON_TYPES = {
     str: "text",

@@ -7,6 +7,7 @@ import pyarrow.compute as pc
 
 from bridge.core.actions import Action
 from bridge.core.rows import Kind, Rows
+from bridge.sources.batches import whole
 from bridge.sources.json_files.flat import FlatColumn
 from bridge.tables import deletes, shapes, slices
 from bridge.tables.batch import Batch, counting
@@ -69,7 +70,7 @@ class Conversion:
                 reasons.setdefault(kept[index].as_py(), f"column {name!r}: {problem}")
             arrays.append(cells)
         if origin := self._plan.origin:
-            arrays += origin.cells(shapes.whole(rows.places).take(kept))
+            arrays += origin.cells(whole(rows.places).take(kept))
         data = pa.RecordBatch.from_arrays(arrays, names=[column.name for column in self.columns])
         batch = Batch(self.columns, data, kept)
         deleted = kept.take(pa.array(deleting, pa.int64())).to_pylist()
@@ -115,7 +116,7 @@ class Conversion:
             if nulls:
                 values = [None if type(value) is str and value in nulls else value for value in values]
             return spelling.spell_values(values, family, fitter.reading, documents=rows.kind is Kind.VALUES)
-        cells = shapes.whole(rows.data.column(name))
+        cells = whole(rows.data.column(name))
         if rows.kind is not Kind.TYPED:
             return shapes.nulled(shapes.as_strings(cells), nulls, empty=True), {}
         texts, problems = spelling.spell_arrow(cells, family, fitter.reading)

@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 
 from bridge.core.errors import SourceError
 from bridge.core.rows import Kind, Rows
+from bridge.sources.batches import whole
 from bridge.tables import names, shapes
 from bridge.tables.cells import spelling
 from bridge.tables.cells.base import Reading, positions
@@ -61,7 +62,7 @@ def _as_text(rows: Rows, records: shapes.Records | None, name: str) -> pa.Array:
     if records is not None:
         is_python = rows.kind is Kind.VALUES
         return spelling.spell_values(records.column(name), "text", Reading(), documents=is_python)[0]
-    cells = shapes.whole(rows.data.column(name))
+    cells = whole(rows.data.column(name))
     if rows.kind is Kind.TYPED:
         return spelling.spell_arrow(cells, "text", Reading())[0]
     return cells

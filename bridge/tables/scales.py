@@ -4,6 +4,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bridge.core.rows import Rows
+from bridge.sources.batches import whole
 from bridge.tables import shapes
 from bridge.tables.cells import forms, spelling
 from bridge.tables.cells.base import number_matches
@@ -29,7 +30,7 @@ class Scales:
                 numbers = (v for v in records.column(name) if type(v) is not str)
                 cells = pa.array(map(str, numbers), pa.string())
             elif name in rows.data.column_names:
-                cells = spelling.unwrapped(shapes.whole(rows.data.column(name))).cast(pa.string())
+                cells = spelling.unwrapped(whole(rows.data.column(name))).cast(pa.string())
             else:
                 continue
             self._scales[name] = max(self._scales.get(name, 0), _longest_fraction(cells))

@@ -106,12 +106,6 @@ def describe(shape: Shape) -> str:
     return {NAMED: "named cells", SINGLE: "a single value"}.get(str(shape), f"a list of {shape}")
 
 
-def whole(column: pa.ChunkedArray) -> pa.Array:
-    if column.num_chunks == 1:
-        return column.chunk(0)
-    return column.combine_chunks()
-
-
 def as_strings(cells: pa.Array) -> pa.Array:
     if cells.type == pa.string():
         return cells

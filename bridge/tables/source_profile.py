@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from bridge.core.errors import SourceError
 from bridge.core.rows import Kind, Rows
 from bridge.sources.base import Source
+from bridge.sources.batches import whole
 from bridge.sources.options import past
 from bridge.tables import shapes
 from bridge.tables.column_profile import ColumnProfile
@@ -49,7 +50,7 @@ class SourceProfile:
         shape = SINGLE if rows.kind is Kind.LINES else NAMED
         self._counts[shape] += len(rows)
         for name, profile in self._unfinished(source, shape, rows.data.column_names):
-            cells = shapes.whole(rows.data.column(name))
+            cells = whole(rows.data.column(name))
             if rows.kind is Kind.TEXT:
                 profile.see_text(shapes.as_strings(cells), rows.places)
             else:

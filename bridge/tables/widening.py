@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from msgspec import structs
 
 from bridge.core.rows import Kind, Rows
+from bridge.sources.batches import whole
 from bridge.tables import shapes
 from bridge.tables.cells import numbers, spelling
 from bridge.tables.cells.base import Reading, joined, matches
@@ -51,7 +52,7 @@ class Extremes:
     def _as_text(self, rows: Rows, records: shapes.Records | None) -> pa.Array:
         family = self._column.family
         if records is None:
-            return spelling.spell_arrow(shapes.whole(rows.data.column(self._name)), family, Reading())[0]
+            return spelling.spell_arrow(whole(rows.data.column(self._name)), family, Reading())[0]
         if self._name in records.flat:
             return records.flat[self._name].texts
         return spelling.spell_values(records.column(self._name), family, Reading())[0]
@@ -61,8 +62,8 @@ class Extremes:
         self._kept[kind] = list(dict.fromkeys(found))[:_MOST_OF_A_KIND]
 
     def _keep_least_and_greatest(self, cells: pa.Array) -> None:
-        whole = cells.filter(matches(cells, r"-?[1-9]\d{0,37}")).cast(pa.decimal128(38))
-        ends = [int(end) for end in pc.min_max(whole).as_py().values() if end is not None]
+        integers = cells.filter(matches(cells, r"-?[1-9]\d{0,37}")).cast(pa.decimal128(38))
+        ends = [int(end) for end in pc.min_max(integers).as_py().values() if end is not None]
         ends += map(int, self._kept.get("ends", ()))
         if ends:
             self._kept["ends"] = [str(min(ends)), str(max(ends))]

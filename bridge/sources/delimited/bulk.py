@@ -13,7 +13,7 @@ import pyarrow.csv
 
 from bridge.core.report import Reject
 from bridge.core.rows import Kind, Rows
-from bridge.sources.batches import integers, joined
+from bridge.sources.batches import integers, joined, whole
 from bridge.sources.delimited.splitter import Splitter
 from bridge.sources.grid.records import GAPS_CHECKED, Batch, Shape
 from bridge.sources.text import Cursor, after_last_line, count_lines
@@ -131,9 +131,7 @@ class BulkParser:
         if uneven and (dialect.trim_spaces or dialect.is_long):  # a reject keeps its text as it was typed
             return None
         count = len(self._shape.names)
-        columns = [
-            column.combine_chunks() if column.num_chunks != 1 else column.chunk(0) for column in table.columns
-        ]
+        columns = list(map(whole, table.columns))
         if not len(table) or self._needs_a_closer_look(columns):
             return None
         has_quotes = bool(self._quote) and content.find(self._quote, start, end) >= 0

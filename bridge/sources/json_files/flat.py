@@ -5,17 +5,17 @@ It gives what Python's parser would, or declines.
 
 import json
 import re
-from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from bridge.core.rows import Rows
-from bridge.sources.batches import joined
+from bridge.sources.batches import joined, whole
 
 LEAST_ROWS = 64  # fewer are parsed sooner than Arrow is set up
 _MOST_CELLS = 2**23
+_KIND = b"kind"  # in a column's metadata, which a staged chunk keeps
 _KINDS: dict[pa.DataType, Literal["string", "number", "boolean"]] = {
     pa.string(): "string",
     pa.int64(): "number",
@@ -39,24 +39,21 @@ class FlatColumn(NamedTuple):
     texts: pa.Array  # a number has the digits that it was written with; null also where the key is absent
 
 
-@dataclass(frozen=True)
-class FlatRows(Rows):
-    """Rows with the columns that checking them gave, which spares the planner a second parse."""
-
-    columns: dict[str, FlatColumn]
-
-
 def flat_columns(rows: Rows) -> dict[str, FlatColumn] | None:
-    if isinstance(rows, FlatRows):
-        return rows.columns
-    return parse_flat(rows.data.column(0))
+    cells = parse_flat(rows.data.column(0)) if rows.cells is None else rows.cells
+    if cells is None:
+        return None
+    return {
+        field.name: FlatColumn(field.metadata[_KIND].decode(), whole(texts))
+        for field, texts in zip(cells.schema, cells.columns, strict=True)
+    }
 
 
-def parse_flat(lines: pa.ChunkedArray) -> dict[str, FlatColumn] | None:
-    """By key, in the order in which they first come. None unless each line is one valid, flat object."""
+def parse_flat(lines: pa.ChunkedArray) -> pa.Table | None:
+    """A column for each key, as they first come. None unless each line is one valid, flat object."""
     if len(lines) < LEAST_ROWS:
         return None
-    documents = lines.combine_chunks()
+    documents = whole(lines)
     if pc.and_(pc.starts_with(documents, "{"), pc.ends_with(documents, "}")).false_count:
         return None
     try:
@@ -65,7 +62,7 @@ def parse_flat(lines: pa.ChunkedArray) -> dict[str, FlatColumn] | None:
         return None
 
 
-def _columns(documents: pa.Array) -> dict[str, FlatColumn] | None:
+def _columns(documents: pa.Array) -> pa.Table | None:
     content = joined(pc.binary_join_element_wise(documents, "", "\n"))
     schema = _schema_of([json.loads(each) for each in documents[:LEAST_ROWS].to_pylist()])
     if schema is None or len(schema) * len(documents) > _MOST_CELLS:
@@ -76,10 +73,9 @@ def _columns(documents: pa.Array) -> dict[str, FlatColumn] | None:
         table = _read(content, pa.schema(map(_as_fraction, schema)))
     if len(table) != len(documents):
         return None
-    columns = {}
-    for name, column in zip(table.column_names, table.columns, strict=True):
-        columns[name] = FlatColumn(_KINDS[column.type], _as_written(name, column.combine_chunks(), documents))
-    return columns
+    fields = [pa.field(each.name, pa.string(), metadata={_KIND: _KINDS[each.type]}) for each in table.schema]
+    columns = [_as_written(name, whole(table[name]), documents) for name in table.column_names]
+    return pa.Table.from_arrays(columns, schema=pa.schema(fields))
 
 
 def _read(content: bytes, schema: pa.Schema) -> pa.Table:

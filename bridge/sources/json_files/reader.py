@@ -1,8 +1,11 @@
 """Reads JSON in whichever layout it has: a value to a line, one array, or values one after another."""
 
+import dataclasses
 import json
 import re
 from collections.abc import Iterator
+
+import pyarrow as pa
 
 from bridge.core.report import Reject
 from bridge.core.rows import Kind, Rows
@@ -10,7 +13,7 @@ from bridge.core.threads import in_order
 from bridge.sources.base import Source, excerpt
 from bridge.sources.batches import single_column
 from bridge.sources.json_files.documents import DocumentSplitter
-from bridge.sources.json_files.flat import FlatRows, parse_flat
+from bridge.sources.json_files.flat import parse_flat
 from bridge.sources.json_files.rows import json_rows
 from bridge.sources.options import named
 from bridge.sources.streams import Stream
@@ -39,19 +42,15 @@ def read_json(stream: Stream, source: Source) -> Iterator[Rows | Reject]:
 
 
 def _read_lines(stream: Stream, source: Source) -> Iterator[Rows | Reject]:
-    def as_flat(block: tuple[list[bytes], range]) -> tuple[list[bytes], range, FlatRows | None]:
-        lines, places = block
-        rows = single_column(Kind.JSON, lines, places)
-        columns = parse_flat(rows.data.column(0))
-        if not columns:
-            return lines, places, None
-        return lines, places, FlatRows(rows.kind, rows.data, rows.places, columns)
+    def parse(block: tuple[pa.Array, range]) -> Rows:
+        rows = single_column(Kind.JSON, *block)
+        return dataclasses.replace(rows, cells=parse_flat(rows.data.column(0)))
 
-    for lines, places, flat in in_order(as_flat, Text(stream, source).lines()):
-        if flat:
-            yield flat
+    for rows in in_order(parse, Text(stream, source).lines()):
+        if rows.cells is None:
+            yield from json_rows(zip(rows.places.to_pylist(), rows.data[0].to_pylist(), strict=True), source)
         else:
-            yield from json_rows(zip(places, map(bytes.decode, lines), strict=True), source)
+            yield rows
 
 
 def _read_documents(stream: Stream, source: Source) -> Iterator[Rows | Reject]:

@@ -13,7 +13,7 @@ from bridge.core.rows import Rows
 from bridge.database import own_tables
 from bridge.database.blobs import joined_parts, numbered_parts
 from bridge.database.engine import LEDGER
-from bridge.tables import shapes
+from bridge.sources.batches import whole
 from bridge.tables.batch import Batch
 from bridge.tables.cells.base import shown
 from bridge.tables.columns import Column
@@ -60,9 +60,7 @@ class PreparedChunks:
     def put(self, connection: sa.Connection, number: int, rows: Rows, batches: list[Batch]) -> dict[int, str]:
         """The result has the reason at the position of each row that Arrow cannot hold."""
         reasons: dict[int, str] = {}
-        data = msgspec.msgpack.encode(
-            [to_stream(batch, shapes.whole(rows.places), reasons) for batch in batches]
-        )
+        data = msgspec.msgpack.encode([to_stream(batch, whole(rows.places), reasons) for batch in batches])
         for part, piece in numbered_parts(data):
             connection.execute(self._table.insert(), {"number": number, "part": part, "data": piece})
         return reasons
@@ -76,8 +74,8 @@ class PreparedChunks:
             numbers = connection.scalars(sa.select(number).where(part == 0).order_by(number)).all()
         for each in numbers:
             with look_at_ledger() as connection:
-                whole = joined_parts(connection, sa.select(data).where(number == each).order_by(part))
-            yield msgspec.msgpack.decode(whole)
+                packed = joined_parts(connection, sa.select(data).where(number == each).order_by(part))
+            yield msgspec.msgpack.decode(packed)
 
 
 def to_stream(batch: Batch, places: pa.Array, reasons: dict[int, str]) -> bytes:

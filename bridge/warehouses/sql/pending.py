@@ -19,7 +19,7 @@ from bridge.core.errors import ServiceError
 from bridge.core.interruptions import CheckFailed
 from bridge.core.rows import Rows
 from bridge.database.engine import LEDGER
-from bridge.tables import shapes
+from bridge.sources.batches import whole
 from bridge.tables.batch import Batch
 from bridge.tables.cells import spelling
 from bridge.tables.cells.base import Reading
@@ -130,9 +130,9 @@ class PendingRows:
     def put(self, rows: Rows, batches: list[Batch], width: int) -> None:
         """`batches` are the good ones of `rows`, and a whole row has `width` cells."""
         self._counts = None
-        own = [(LINE, shapes.whole(rows.places).cast(pa.string()))]
+        own = [(LINE, whole(rows.places).cast(pa.string()))]
         if self._plan.transform:
-            results, _ = spelling.spell_arrow(shapes.whole(rows.data[0]), "binary", Reading())
+            results, _ = spelling.spell_arrow(whole(rows.data[0]), "binary", Reading())
             own.append((self._result, results))
         refused = self._writer.write(
             [self._as_pending(batch, own, width, self._omitted_from(batch)) for batch in batches]

@@ -1,4 +1,5 @@
 import contextlib
+import dataclasses
 import datetime as dt
 import random
 from decimal import Decimal
@@ -144,7 +145,6 @@ def test_objects_hash_alike_whether_arrow_or_python_parses_them():
     Path("rows.jsonl").write_text("\n".join(lines))
     rows = max(open_source("rows.jsonl", ReadOptions()).read(), key=len)
     assert len(rows) >= LEAST_ROWS
-    together, few = (
-        hash_rows(some, Shaping(), Speller(day_first=False))[0] for some in (rows, rows.slice(0, 9))
-    )
+    unparsed = dataclasses.replace(rows.slice(0, 9), cells=None)
+    together, few = (hash_rows(some, Shaping(), Speller(day_first=False))[0] for some in (rows, unparsed))
     assert together[:9] == few

@@ -1,14 +1,19 @@
 """JSON in other layouts than a value to a line, and the fast path for flat objects."""
 
+import dataclasses
 import gzip
 import json
 import random
 
 import pytest
 
+from bridge.core import chunk_format
+from bridge.sources.chunking import cut
 from bridge.sources.json_files import flat
 from bridge.sources.json_files.mongodb import without_mongodb_forms
-from tests.unit.sources.reading import read_file, refusal, write
+from bridge.sources.opening import open_source
+from bridge.sources.options import ReadOptions
+from tests.unit.sources.reading import buffers, read_file, refusal, write
 
 ROWS = [{"id": 1.5e10, "name": 'a"},\n{é'}, {"id": 12345678901234567890, "name": None, "tags": [{}]}]
 LINES = [json.dumps(row, ensure_ascii=False) for row in ROWS]
@@ -152,3 +157,30 @@ def test_the_fast_path_changes_no_row_reject_or_line(monkeypatch):
         fast = read_file("\n".join(lines), "in.jsonl")
         assert (fast.rows, fast.places, fast.rejects) == (slow.rows, slow.places, slow.rejects), odd
     assert taken[0]
+
+
+def staged(rows, size):
+    path = write("".join(json.dumps(row) + "\n" for row in rows), "in.jsonl")
+    with buffers(2**14, 2**14):
+        chunks = list(cut(open_source(path, ReadOptions(), None).read(), size, ReadOptions()))
+    return [chunk_format.decode(chunk_format.encode(chunk)) for chunk in chunks]
+
+
+def test_a_staged_chunk_has_the_cells_that_parsing_it_again_would_give():
+    rows = [{"n": n / 4, "s": [None, "", "é"][n % 3], "ok": n % 2 == 0} for n in range(2000)]
+    chunks = staged(rows, 700)
+    assert chunks[0].cells is not None
+    for chunk in chunks:
+        assert flat.flat_columns(chunk) == flat.flat_columns(dataclasses.replace(chunk, cells=None))
+
+
+def test_a_chunk_keeps_no_cells_where_its_blocks_disagree_on_a_type():
+    rows = [{"n": n} for n in range(3000)] + [{"n": str(n)} for n in range(3000)]
+    [chunk] = staged(rows, 6000)
+    assert (chunk.cells, chunk.to_list()) == (None, rows)
+
+
+def test_a_chunk_keeps_no_cells_that_are_mostly_empty():
+    [chunk] = staged([{f"k{n % 60}": 1} for n in range(500)], 500)
+    assert chunk.cells is None
+    assert len(flat.flat_columns(chunk)) == 60
