@@ -46,6 +46,7 @@ class Run:
     insisted: bool
     state: str = "running"
     landed: list = field(default_factory=list)
+    has_written: bool = False  # since it got its `order`
     skipped: int = 0  # its first rows, which an earlier run had
     displaced: list = field(default_factory=list)
     erased: bool = False  # by hand, or by an undo
@@ -74,7 +75,8 @@ class Model:
             self._require_loaded(command.rows[:skipped])
 
     def insist(self, run):
-        run.insisted, run.order = True, next(self._clock)
+        """The rest of its rows go last. Those that it has landed stay older than any run that began since."""
+        run.insisted, run.order, run.has_written = True, next(self._clock), False
 
     def empty(self):
         self.table.clear()
@@ -126,7 +128,7 @@ class Model:
         mode = run.command.mode
         for other in self.runs.values():
             is_apart = {run.command.day, other.command.day} == {1, 2}
-            if other.order > run.order and other.landed and not (other.erased or is_apart):
+            if other.order > run.order and other.has_written and not (other.erased or is_apart):
                 assert mode == other.command.mode == "append", f"{run.id} landed over the newer {other.id}"
         doubled = ()
         if mode == "append":
@@ -138,6 +140,7 @@ class Model:
             self.table = [held for held in self.table if not goes(held[0])]
         self.table += [(row, run) for row in rows]
         run.landed += rows
+        run.has_written = True
         for owner in doubled:
             assert _may_both_load(run, owner), f"{run.id} doubled rows of {owner.id}"
 

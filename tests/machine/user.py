@@ -486,6 +486,10 @@ def _failing_after_the_write():
     return mock.patch.object(SqlTable, "write", failing)
 
 
+def by_hand():
+    return mock.patch.dict(backend._OURS, {ByHand.name: "tests.machine.backend:ByHand"})
+
+
 def play(url, sequences, steps=10, seeded=0, make_user=User):
     """Returns how many sequences were played."""
     database, played = Database(url), []
@@ -503,6 +507,6 @@ def play(url, sequences, steps=10, seeded=0, make_user=User):
         phases=[Phase.generate],  # shrinking takes minutes, and a sequence is short
         suppress_health_check=list(HealthCheck),
     )
-    with mock.patch.dict(backend._OURS, {ByHand.name: "tests.machine.backend:ByHand"}):
+    with by_hand():
         run_state_machine_as_test(user, settings=limits)
     return len(played)
