@@ -15,6 +15,7 @@ pytest_plugins = [
 SLOW_NEEDS = {
     *("airflow", "redis", "rabbitmq"),
     *("mariadb", "mysql", "pgbouncer", "newest_postgres", "s3", "duckdb", "delta"),
+    *("DuckDBFile", "DeltaLake"),
     *("open_page", "shop_on"),  # Chromium and Django
 }
 # It also leaves out the folders and files of these names.
@@ -55,16 +56,25 @@ def shared_data():
 
 @pytest.hookimpl(tryfirst=True)  # xdist reads the groups in this same hook, and `-m` the markers.
 def pytest_collection_modifyitems(items):
+    run_on_sqlite = {item.function for item in items if "sqlite" in parameters_of(item)}
     for item in items:
         needs = needs_of(item)
         places = set(item.nodeid.partition("::")[0].split("/"))
-        if needs & SLOW_NEEDS or places & SLOW_PLACES:
+        is_repeat = item.function in run_on_sqlite and "sqlite" not in parameters_of(item)
+        if (needs | parameters_of(item)) & SLOW_NEEDS or places & SLOW_PLACES or is_repeat:
             item.add_marker(pytest.mark.slow)
         # All tests of a server that is slow to start go to one process, so that it starts once.
         for server in ("airflow", "rabbitmq", "mysql"):
             if server in needs:
                 item.add_marker(pytest.mark.xdist_group(server))
                 break
+
+
+def parameters_of(item):
+    """The words of its parameters' ids, such as `sqlite` and `target` for `[sqlite-target]`."""
+    if not hasattr(item, "callspec") or item.path.is_relative_to(TESTS / "unit"):
+        return set()
+    return {word.removesuffix("_url") for word in item.callspec.id.split("-")}
 
 
 def needs_of(item):

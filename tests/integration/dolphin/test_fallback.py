@@ -259,6 +259,7 @@ def server():
         served.shutdown()
 
 
+@pytest.mark.slow
 def test_on_real_airflow_with_the_input_gone(server, tmp_path):
     url, asked = server
     texts = {"../plugins/operators.py": OPERATORS, "team/sql/day.sql": "day-{{ ds }}", "team/d.py": REAL}
