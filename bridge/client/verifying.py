@@ -75,9 +75,9 @@ class Verification:
                 return Missing(entry.id)
             if found is Presence.UNCLEAR and not isinstance(verdict, Refuse):
                 return Refuse(
-                    f"import {entry.id} loaded rows of {new.source}, but the table may since have been "
-                    f"recreated or restored: {presence.describe(search)}; delete any that are left, and "
-                    f"{advice.how_to_load_twice(new)} to load all of it"
+                    f"import {entry.id} loaded rows of {new.source}, but "
+                    f"{presence.why_in_doubt(continuity)}: {presence.describe(search)}; delete any that are "
+                    f"left, and {advice.how_to_load_twice(new)} to load all of it"
                 )
         return None
 
@@ -102,18 +102,20 @@ class Verification:
         return self._find_under_other_name(entries, new) or self._find_from_other_ledger(new)
 
     def _find_under_other_name(self, entries: Sequence[Entry], new: Arrival) -> AlreadyLoaded | Refuse | None:
-        entry = self._find_earlier_import()
+        entry = self._find_spared_import(entries, new) or self._find_earlier_import()
         if entry is None or self._has_rows_by_own_import(entries, new):
             return None
-        search = self._search(new.rows)
+        rows = new.prefixes.get(entry.id, new.rows)
+        search = self._search(rows)
         if search is None:
             return None
-        if entry.succeeded and search.has_half and search.is_complete(search.equal, entry):
+        is_whole = entry.succeeded and rows == new.rows and entry.rows == new.rows
+        if is_whole and search.has_half and search.is_complete(search.equal, entry):
             return AlreadyLoaded(entry)
         if not search.has_half or self._planner.unique_keys(self._source):
             return None
         return Refuse(
-            f"import {entry.id} loaded {new.source} into a table that may since have become this one: "
+            f"import {entry.id} loaded rows of {new.source}, and this table may have them: "
             f"{presence.describe(search)}, which would be doubled; {advice.how_to_load_twice(new)} to load it"
         )
 
@@ -121,6 +123,14 @@ class Verification:
         """Then the rules have judged them, and to find them is no sign of another table's import."""
         repeated = [entry for entry in entries if entry.is_in_destination and repeats_source_of(entry, new)]
         return any(self._continuity(entry) is not Continuity.OTHER for entry in repeated)
+
+    def _find_spared_import(self, entries: Sequence[Entry], new: Arrival) -> Entry | None:
+        """One that counts as replaced, though a replace by another tenant leaves its rows."""
+        for entry in reversed(entries):
+            is_replaced = entry.removed_by not in GONE and (entry.removed_by or new.was_all_replaced(entry))
+            if is_replaced and repeats_source_of(entry, new) and self._continuity(entry) is Continuity.SHARED:
+                return entry
+        return None
 
     def _find_earlier_import(self) -> Entry | None:
         """One of the same source, whose table may have been renamed, moved or restored to be this one."""
@@ -148,12 +158,11 @@ class Verification:
         if new.is_forced or planner.unique_keys(self._source):
             return None
         is_first = history.previous(self._connection, planner.key) is None
-        if not (
-            self._find_foreign() or (is_first and planner.commit.may_have_other_ledger(self._connection))
-        ):
+        is_foreign = bool(self._find_foreign())
+        if not (is_foreign or (is_first and planner.commit.may_have_other_ledger(self._connection))):
             return None
         search = self._search(new.rows)
-        if search and search.has_all_columns and search.has_half:
+        if search and search.has_all_columns and (search.has_half or (is_foreign and search.has_start)):
             return _other_ledger(f"the table has rows of {new.source}: {presence.describe(search)}", new)
         return None
 
@@ -161,7 +170,9 @@ class Verification:
         if self._planner.is_empty(self._connection):
             return True
         search = self._search(new.rows)
-        return search is not None and search.has_no_trace and not search.has_triggers
+        return (
+            search is not None and search.has_no_trace and not (search.has_triggers or search.may_hide_rows)
+        )
 
     def _find_foreign(self) -> set[str]:
         return elsewhere.find_unknown(

@@ -81,7 +81,9 @@ def _require_undoable(connection: sa.Connection, there: sa.Connection, record: I
     table = Undo(there, plan)
     findings = _examine(connection, there, record, own, table, find_landed_after(entries, own))
     _raise_if_refused(entries, UndoRequest(own, findings))
-    table.check(record.rows_inserted)
+    table.check(
+        written=_count_written(record, own), inserted=record.rows_inserted, deleted=record.rows_deleted
+    )
     return table
 
 
@@ -89,6 +91,13 @@ def _raise_if_refused(entries: list[Entry], request: UndoRequest) -> None:
     verdict = decide(entries, request)
     if isinstance(verdict, Refuse):
         raise UsageError(verdict.reason)
+
+
+def _count_written(record: ImportRecord, own: Entry) -> int:
+    # A row that is done may have deleted its key, or have found its row as it should be.
+    if record.rows_deleted or own.effect.clears:
+        return record.rows_inserted + record.rows_updated
+    return own.rows_done
 
 
 def _examine(
@@ -99,11 +108,7 @@ def _examine(
     table: Undo,
     later: list[Entry],
 ) -> UndoFindings:
-    written = own.rows_done
-    # A row that is done may have deleted its key, or have found its row as it should be.
-    if record.rows_deleted or own.effect.clears:
-        written = record.rows_inserted + record.rows_updated
-    lacks_rows = bool(later) and table.count_own() < written
+    lacks_rows = bool(later) and table.count_own() < _count_written(record, own)
     displacing = []
     for entry in later:
         if lacks_rows and entry.effect.overwrites and not entry.pruned:

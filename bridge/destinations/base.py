@@ -148,8 +148,9 @@ class Planner(abc.ABC):
 
     def _identify(self, key: str, *, table: str | None = None, handler: str | None = None) -> None:
         """Sets `key` and `identity`. The same name in another database is another destination."""
-        database = self.commit.identify()
-        if database is None:
-            self.key, self.identity = key, (table, handler)
-        else:
-            self.key, self.identity = digest(database, key), (digest(database, table), handler)
+        database = self._database = self.commit.identify()
+        self.key = self._history_key(key)
+        self.identity = (table if database is None else digest(database, table), handler)
+
+    def _history_key(self, key: str) -> str:
+        return key if self._database is None else digest(self._database, key)

@@ -26,7 +26,7 @@ from bridge.tables import names, shapes, slices
 from bridge.tables.columns import Column, Table
 from bridge.tables.planning import NewColumns
 from bridge.tables.scales import Scales
-from bridge.warehouses.library.base import SEARCHED, condition
+from bridge.warehouses.library.base import MODES, SEARCHED, condition, quoted
 from bridge.warehouses.library.client import LibraryTable
 from bridge.warehouses.library.lookup import LibraryLookup
 from bridge.warehouses.library.prepared import PreparedChunks
@@ -55,6 +55,8 @@ class LibraryTablePlanner(TablePlanner):
                 refused.append(f"numeric of over {can.most_digits} digits")
         if options.transform and self._mode.has_key and not can.transforms_with_key:
             refused.append(f"transform with mode={self.mode!r}")
+        if self.mode not in MODES:
+            refused.append(f"mode={self.mode!r}")
         if options.new_types == "widen" and not can.widens_columns:
             refused.append("new_types='widen'")
         if refused:
@@ -82,6 +84,22 @@ class LibraryTablePlanner(TablePlanner):
 
     def is_empty(self, connection: sa.Connection) -> bool:
         return not self._there.call("count", {})
+
+    def find_respellings(
+        self, connection: sa.Connection, name: str, texts: Iterable[str], known: Iterable[str]
+    ) -> dict[str, str]:
+        column = self._collated_column(name)
+        if column is None or self._count_distinct(column, slices.LOOKALIKES) == len(slices.LOOKALIKES):
+            return {}
+        return slices.find_respellings(
+            column, texts, known, lambda _, *two: self._count_distinct(column, two) == 1
+        )
+
+    def _count_distinct(self, column: Column, texts: Iterable[str]) -> int:
+        """A union goes by the collation of the column."""
+        nothing = f"SELECT {quoted(column.name)} FROM {SEARCHED} WHERE false"
+        union = " UNION SELECT ".join([nothing, *(quoted(text, "'") for text in texts)])
+        return int(self._there.call("select_row", f"SELECT count(*) FROM ({union}) each_text")[0])
 
     def continuity(self, connection: sa.Connection, earlier: Job, entry: Entry) -> Continuity:
         """A receipt outlives a table that is dropped, so only the lack of one tells anything."""

@@ -142,7 +142,7 @@ class SqlTable(TableDestination):
                 savepoint.rollback()  # nothing came, so nothing goes
                 return Outcome(change.rejects)
         outcome = self._outcome(change.writer, change.rejects, landed=True)
-        outcome.deleted = change.deleted
+        outcome.deleted += change.deleted
         outcome.skipped += change.skipped
         if self._mode.effect.clears and self._guard(connection).has_row_policy():
             outcome.warnings.append(
@@ -257,6 +257,7 @@ class SqlTable(TableDestination):
 
     def _outcome(self, writer: Writer, rejects: Sequence[Reject] | RejectSpool, *, landed: bool) -> Outcome:
         outcome = Outcome(rejects, writer.not_kept, landed, inserted=writer.inserted, updated=writer.updated)
+        outcome.deleted = writer.deleted
         if writer.not_kept:
             outcome.warnings.append(
                 f"the table {self._table.name!r} did not keep some rows, as a trigger or rule of its own "

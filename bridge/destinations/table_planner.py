@@ -23,6 +23,7 @@ from bridge.destinations.base import Forecast, Plan, Planner
 from bridge.destinations.options import TableOptions
 from bridge.imports.entries import Entry
 from bridge.imports.presence import Continuity, Search
+from bridge.ledger import elsewhere
 from bridge.ledger.job import Job
 from bridge.sources.base import Source
 from bridge.sources.options import named
@@ -45,6 +46,10 @@ from bridge.warehouses.sql.searching import search_table
 def _refuse_our_names(table: str) -> None:
     if table.lower().startswith("bridge_"):
         raise UsageError(f"{table!r} cannot be loaded: names that begin with bridge_ are the ledger's")
+
+
+def _key_of(schema: str, name: str) -> str:
+    return digest(json.dumps([schema, name]))
 
 
 def types_of(widened: dict[str, Widening]) -> dict[str, str]:
@@ -144,6 +149,14 @@ class TablePlanner(Planner):
             self._not_widened.append(f"{told}; it stays {column.sql}")
         return widenings
 
+    def _collated_column(self, name: str) -> Column | None:
+        """By its `loose` name."""
+        table = self._columns.existing
+        for column in table.columns if table else ():
+            if names.loose(column.name) == name and slices.is_collated(column):
+                return column
+        return None
+
     def is_slice_empty(self, connection: sa.Connection) -> bool:
         with self.commit.reading(connection) as there:
             return not self._has_rows_in_slice(there)
@@ -202,7 +215,7 @@ class SqlTablePlanner(TablePlanner):
         with self.commit.reading(connection) as there:
             catalog = catalog_of(there)
             self._schema, self._name = catalog.resolve(self._options.schema, self._name)
-            key = digest(json.dumps([catalog.folded(self._schema), catalog.folded(self._name)]))
+            key = _key_of(catalog.folded(self._schema), catalog.folded(self._name))
             self._start_with(self._read(there), warehouse_of(there))
         self._identify(key, table=key)
 
@@ -222,11 +235,8 @@ class SqlTablePlanner(TablePlanner):
     def find_respellings(
         self, connection: sa.Connection, name: str, texts: Iterable[str], known: Iterable[str]
     ) -> dict[str, str]:
-        table = self._columns.existing
-        if table is None:
-            return {}
-        column = next((column for column in table.columns if names.loose(column.name) == name), None)
-        if column is None or not slices.is_collated(column):
+        table, column = self._columns.existing, self._collated_column(name)
+        if table is None or column is None:
             return {}
         with self.commit.reading(connection) as there:
             are_equal = statements_of(there, table).are_equal
@@ -242,7 +252,13 @@ class SqlTablePlanner(TablePlanner):
             guard = guard_of(there, self._schema, self._name)
             if not (plan and plan.storage and guard.hold()):
                 return Continuity.UNKNOWN
-            return guard.continuity(plan.storage, plan.surroundings)
+            continuity = guard.continuity(plan.storage, plan.surroundings)
+            if continuity not in (Continuity.SAME, Continuity.UNKNOWN):
+                return continuity
+            relatives = [self._history_key(_key_of(*each)) for each in guard.relatives()]
+            if guard.has_tenants() or elsewhere.has_landed_after(connection, relatives, entry.position):
+                return Continuity.SHARED
+            return continuity
 
     def search(self, connection: sa.Connection, source: Source, some: Iterable[Rows]) -> Search | None:
         with self.commit.reading(connection) as there:
@@ -354,7 +370,7 @@ class SqlTablePlanner(TablePlanner):
 
     def _lands_at_once(self, source: Source) -> bool:
         existing = self._columns.existing
-        if self._mode.effect.overwrites or self._options.before_commit:
+        if self._mode.lands_at_once or self._options.before_commit:
             return True
         if existing and not existing.survives_crash:  # which would take chunks back, and leave their marks
             return True

@@ -57,16 +57,38 @@ class Undo:
                 )
         return holders
 
-    def check(self, rows_inserted: int) -> None:
-        """Raise `UsageError` for what can be told without trying."""
-        if self._guard.has_row_policy() and self.count_own() < rows_inserted:
+    def check(self, *, written: int, inserted: int, deleted: int) -> None:
+        """Given the import's counts, raise `CheckFailed` for what can be told without trying."""
+        own, displaced = self.count_own(), self.count_displaced()
+        if own < inserted and self._guard.has_row_policy():
             raise CheckFailed(
-                f"this role sees only {self.count_own():,} of its rows under the row policy of "
+                f"this role sees only {own:,} of its rows under the row policy of "
                 f"{self._table.label}; undo it as a role that sees them all, such as one with BYPASSRLS"
             )
+        # The table must get back the number of rows that it had.
+        lost = deleted - inserted + min(own, written) - displaced
+        if deleted and lost > 0:
+            raise CheckFailed(
+                f"{counted(lost, 'older row')} would stay lost, which a trigger or an ON CONFLICT REPLACE of "
+                f"{self._table.label} deleted while it loaded; an upsert keeps the rows that it overwrites"
+            )
+        if displaced and (own < written or not own):
+            self._require_as_it_left_it(has_no_trace=not own and written > 0)
         going = self._mode.rows_that_undo_deletes(self._table, self._displaced)
         # A row of the table itself may stop referring to one of them once it has its old values.
         self._table.require_unreferenced(going, by_itself=False)
+
+    def _require_as_it_left_it(self, *, has_no_trace: bool) -> None:
+        """Some of its rows have gone. That may be by hand, or with a restore of the table."""
+        table, displaced = self._table, self._displaced
+        cause = "as after a restore or a swap of the table"
+        if has_no_trace and table.count(table.in_slice):
+            raise CheckFailed(f"{table.slice_label} has none of its rows, and has others, {cause}")
+        if self._plan.key:  # which keeps a row from coming back twice
+            return
+        back = displaced.count() - displaced.count_not_in_table([each.name for each in displaced.columns])
+        if back:
+            raise CheckFailed(f"{table.label} already has {back:,} of the rows that it displaced, {cause}")
 
     def take_back(self, *, force: bool) -> None:
         """With `force`, a row may come back with other values, but it must come back."""

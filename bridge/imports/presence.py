@@ -10,6 +10,7 @@ class Continuity(enum.Enum):
     """Whether a table is the one that an import loaded."""
 
     SAME = enum.auto()
+    SHARED = enum.auto()  # the same, but tenants see parts of it, or it was also loaded under another name
     RESTORED = enum.auto()  # it was made anew together with our own tables, as by a dump and restore
     UNKNOWN = enum.auto()  # the database does not tell
     OTHER = enum.auto()
@@ -30,9 +31,11 @@ class Search:
     with_key: int = 0  # the table has a row with its value in a column that tells rows apart
     similar: int = 0  # that row also agrees in half of the columns
     equal: int = 0
+    has_start: bool = False  # its first rows are equal, as if the source has grown since
     columns: int = 0  # that were compared
     has_all_columns: bool = False
     has_triggers: bool = False  # which may have changed the values
+    may_hide_rows: bool = False  # it showed none of them, and a row policy may be why
 
     @property
     def has_half(self) -> bool:
@@ -52,7 +55,9 @@ def judge(entry: Entry, continuity: Continuity, search: Search | None) -> Presen
 
     Users update and delete rows that have landed, so only a table with no trace of them has lost them all.
     """
-    if search is None:
+    if search and search.may_hide_rows and search.has_no_trace and continuity is Continuity.SHARED:
+        return Presence.UNCLEAR
+    if search is None or search.may_hide_rows:
         return Presence.UNCLEAR if continuity is Continuity.OTHER else Presence.PRESENT
     is_too_small = search.table_rows < entry.rows_done
     if search.has_no_trace and (is_too_small or _would_show(entry, continuity, search)):
@@ -74,6 +79,12 @@ def _would_show(entry: Entry, continuity: Continuity, search: Search) -> bool:
     if search.has_triggers or 2 * entry.rows_done < entry.rows:
         return False
     return search.columns > 1 or continuity is Continuity.OTHER  # one update changes all of a lone column
+
+
+def why_in_doubt(continuity: Continuity) -> str:
+    if continuity is Continuity.SHARED:
+        return "they may be another tenant's, or have been replaced through a partition or its parent"
+    return "the table may since have been recreated or restored"
 
 
 def describe(search: Search | None) -> str:

@@ -39,6 +39,13 @@ def find_last_before(connection: sa.Connection, destination: str, position: int)
     return import_id
 
 
+def has_landed_after(connection: sa.Connection, destinations: Collection[str], position: int) -> bool:
+    query = sa.select(history.c.position).where(history.c.landed, history.c.position > position).limit(1)
+    return any(
+        connection.scalar(query.where(history.c.destination.in_(some))) for some in in_batches(destinations)
+    )
+
+
 def find_unknown(connection: sa.Connection, import_ids: Collection[str]) -> set[str]:
     unknown = set(import_ids)
     for some in in_batches(import_ids):

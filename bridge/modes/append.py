@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 class Append(Mode):
     name = "append"
+    lands_at_once = False
 
     def publish(self, change: Change) -> None:
         change.write()

@@ -18,9 +18,10 @@ if TYPE_CHECKING:
 
 class Mode(abc.ABC):
     name: str
-    # From this follow the imports that it collides with, and that its rows land at once.
+    # From this follow the imports that it collides with.
     # DuckDB and Delta Lake, which take a whole change in one call, go by it too.
     effect = Effect()
+    lands_at_once = True  # otherwise chunks are written as they come, and `publish` is only for `atomic`
     options: tuple[str, ...] = ()  # those that it takes and some other mode does not
     grants: tuple[str, ...] = ()  # that it needs on the table, besides SELECT and INSERT
     mode_for_rejects = "append"  # by which its rejects, once mended, join the rows that landed

@@ -36,7 +36,8 @@ class Mirror(Upsert):
         pending.prepare_for_matching()
         _require_keys(pending.counts.without_key)  # which only the database refused
         # Found once, for the delete and for the checks before and after it.
-        keys = table.listed_by_key(f"{table.in_slice} AND {pending.lacks_key_of_row()}")
+        by_search = f"{table.in_slice} AND {pending.lacks_key_of_row()}"
+        keys = table.listed_by_key(by_search)
         lacking = f"{table.in_slice} AND {keys}"
         # Deleting first frees unique values, but a row may stop referring to another only once it is written.
         if not table.definition.refers_to_itself:
@@ -45,6 +46,8 @@ class Mirror(Upsert):
         self.write(change, pending.asking(_CHANGED))
         if table.definition.refers_to_itself:
             change.delete_all(lacking)
+        elif change.deleted and (keys != by_search or table.definition.rewrites_rows):
+            self._require_no_row_anew(change, lacking)
         self._require_every_key(change)
 
     def _mark_changed(self, change: Change) -> None:
@@ -55,6 +58,16 @@ class Mirror(Upsert):
             pending.mark(_CHANGED, f"{unmarked} AND NOT {is_unchanged}")
         # Where a key comes twice its last row must win, even if that one is as the table has it.
         pending.mark(_CHANGED, pending.shares_key(unmarked, pending.asking(_CHANGED)))
+
+    def _require_no_row_anew(self, change: Change, deleted: str) -> None:
+        """A trigger may give a row of the source the key of one that was deleted for its lack."""
+        filled = {field.column for field in change.plan.fields}
+        others = [column.name for column in change.table.definition.data_columns if column.name not in filled]
+        if others and (again := change.table.count(deleted)):
+            raise CheckFailed(
+                f"{counted(again, 'row')} would be deleted and inserted again, and lose the column "
+                f"{others[0]!r}; the likely cause is a trigger that changes keys, so give the changed ones"
+            )
 
     def _require_every_key(self, change: Change) -> None:
         table, pending = change.table, change.pending

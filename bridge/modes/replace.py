@@ -43,7 +43,17 @@ class Replace(Mode):
         table = change.table
         change.delete_all(table.in_slice)
         change.write()
+        if dropped := change.writer.count_dropped():
+            raise CheckFailed(
+                f"a trigger or rule of {table.label} left out {counted(dropped, 'row')} of the source, and "
+                "the old rows would be gone; use mode='mirror', or leave such rows out with a transform"
+            )
         table.require_in_slice(change.written)
+        if change.plan.where and change.writer.deleted:
+            raise CheckFailed(
+                f"{table.label} would lose {counted(change.writer.deleted, 'row')} outside the slice; the "
+                "likely cause is a trigger or an ON CONFLICT REPLACE, and a key that another slice has too"
+            )
 
     def undo(self, table: TableRows, displaced: DisplacedRows) -> None:
         table.delete(table.is_own)

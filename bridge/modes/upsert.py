@@ -91,14 +91,20 @@ class Upsert(Mode):
 
     def write(self, change: Change, which: str) -> None:
         """Upsert the pending rows that meet `which`. With lineage, keep each row that they overwrite."""
-        if change.displaced is None:
-            change.write(which)
-            return
+        at_risk = [change.table.has_key]
+        if change.pending.holds_key:
+            at_risk.insert(0, change.pending.has_key_of_row(which))
+        with change.table.keeping_references(at_risk[0]):
+            if change.displaced is None:
+                change.write(which)
+            else:
+                self._write_for_undo(change, change.displaced, which, at_risk)
+
+    def _write_for_undo(self, change: Change, displaced: DisplacedRows, which: str, tries: list[str]) -> None:
         # A trigger may give a row another key than the source's. Only then is the whole table copied.
-        by_key = [change.pending.has_key_of_row(which)] if change.pending.holds_key else []
-        for at_risk in (*by_key, change.table.has_key):
+        for at_risk in tries:
             with change.savepoint() as savepoint:
-                if self._write_keeping(change, change.displaced, which, at_risk):
+                if self._write_keeping(change, displaced, which, at_risk):
                     return
                 savepoint.rollback()
         raise ServiceError(

@@ -20,6 +20,7 @@ from bridge.tables.options import ColumnOptions
 
 # Asks the database whether a text column takes two texts for one value, as its collation may.
 Equality = Callable[[Column, str, str], bool]
+LOOKALIKES = ("e", "E", "e ", "é")  # of which a loose collation takes some for equal
 
 
 def _moment(text: str) -> str:
@@ -103,7 +104,7 @@ def is_collated(column: Column) -> bool:
 
 def has_respellings(column: Column, are_equal: Equality) -> bool:
     """Whether it ignores case, accents or spaces at the end."""
-    return is_collated(column) and any(are_equal(column, "e", other) for other in ("E", "e ", "é"))
+    return is_collated(column) and any(are_equal(column, LOOKALIKES[0], each) for each in LOOKALIKES[1:])
 
 
 def find_respellings(

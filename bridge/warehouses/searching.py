@@ -41,6 +41,7 @@ class Sample(Struct, frozen=True):
             with_key=sum(share > 0 for share in shares),
             similar=sum(share >= 0.5 for share in shares),
             equal=sum(share == 1 for share in shares),
+            has_start=shares[:2] == [1, 1],
             columns=max(map(len, self.rows), default=0),
             has_all_columns=self.has_all_columns,
             has_triggers=self.table.rewrites_rows,

@@ -14,6 +14,7 @@ from bridge.warehouses.library import wire
 
 LINE = "bridge_line_7c1e59d04b3a"  # the last column of prepared rows, under a name that no source has
 ACTION = "bridge_action_7c1e59d04b3a"  # likewise, in the metadata of a batch that is not to be written
+MODES = ("append", "replace", "upsert", "mirror")  # those that a `Publication` describes
 SEARCHED = "bridge_searched"  # the table's name in `select_row`
 MOST_IMPORTS = 30  # that are looked at; in Delta, each is a file to read
 

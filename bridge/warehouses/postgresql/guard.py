@@ -16,6 +16,13 @@ WITH RECURSIVE tree(oid) AS (
 _FILES = f"""{TREE}SELECT oid, relfilenode, reltuples FROM pg_class
 WHERE oid = ANY (ARRAY(SELECT oid FROM tree)) ORDER BY oid <> to_regclass(%s)"""
 _OWN_FILE = "SELECT oid, relfilenode, reltuples FROM pg_class WHERE oid = to_regclass(%s)"  # plans far sooner
+_RELATIVES = f"""{TREE}, parents(oid) AS (
+  SELECT to_regclass(%s)::oid UNION SELECT inhparent FROM pg_inherits, parents WHERE inhrelid = parents.oid)
+SELECT nspname, relname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace
+WHERE c.oid = ANY (ARRAY(SELECT oid FROM tree UNION SELECT oid FROM parents)) AND c.oid <> to_regclass(%s)"""
+_POLICIES_TO_READ = """SELECT 1 FROM pg_policy, unnest(polroles) given
+WHERE polrelid = to_regclass(%s) AND polpermissive AND polcmd IN ('r', '*') AND polqual IS NOT NULL
+  AND CASE given WHEN 0 THEN true ELSE pg_has_role(given, 'USAGE') END"""
 
 
 class PostgreSQLGuard(Guard):
@@ -95,6 +102,17 @@ class PostgreSQLGuard(Guard):
 
     def has_row_policy(self) -> bool:
         return bool(self.ask("SELECT row_security_active(to_regclass(%s))", self._table)[0][0])
+
+    def has_policy_to_read(self) -> bool:
+        return bool(self.ask(_POLICIES_TO_READ, self._table))
+
+    def has_tenants(self) -> bool:
+        return bool(
+            self.ask("SELECT 1 FROM pg_class WHERE oid = to_regclass(%s) AND relrowsecurity", self._table)
+        )
+
+    def relatives(self) -> list[Any]:
+        return self.ask(_RELATIVES, self._table, self._table, self._table)
 
     def _sees_all_rows(self) -> bool:
         query = """SELECT has_any_column_privilege(t, 'SELECT') AND NOT row_security_active(t)

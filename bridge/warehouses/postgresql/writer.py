@@ -8,6 +8,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from bridge.core.interruptions import CheckFailed
 from bridge.tables.batch import Batch
 from bridge.tables.cells.base import shown
 from bridge.tables.columns import Column
@@ -26,6 +27,8 @@ _MOST_TURNS = 5
 _MOST_OPEN_SAVEPOINTS = 32
 _LOCK_SPACE = int.from_bytes(b"brdg")
 _MOST_ROWS_SORTED = 50_000
+_COUNTS = f"""{TREE} SELECT sum(pg_stat_get_xact_tuples_inserted(oid)) AS inserted,
+  sum(pg_stat_get_xact_tuples_deleted(oid)) AS deleted FROM tree"""
 _TYPES = "SELECT attname, format_type(atttypid, atttypmod) FROM pg_attribute WHERE attrelid = %s::regclass;"
 
 
@@ -53,7 +56,7 @@ class PostgreSQLWriter(Writer):
             return super().write(batches)
         self.run(f"SAVEPOINT bridge_chunk; SET LOCAL lock_timeout = '{_PATIENCE}'")
         turns = 0
-        counts = (self.not_kept, self.inserted, self.updated)
+        counts = (self.not_kept, self.inserted, self.updated, self.deleted)
         while True:
             try:
                 if turns:
@@ -67,7 +70,7 @@ class PostgreSQLWriter(Writer):
                 self.run("ROLLBACK TO bridge_chunk")
                 turns += 1
                 self._savepoints = 0
-                self.not_kept, self.inserted, self.updated = counts
+                self.not_kept, self.inserted, self.updated, self.deleted = counts
             else:
                 self.run("SET LOCAL lock_timeout TO DEFAULT")
                 return reasons
@@ -112,6 +115,11 @@ class PostgreSQLWriter(Writer):
             with self._savepoint() as cursor:
                 self._send_and_count(cursor, send)
         except self.driver.Error as error:
+            if self.plan.key and error.diag.source_function == "RewriteQuery":
+                raise CheckFailed(
+                    f"PostgreSQL cannot upsert into the table {self.table.name!r}, which has a rule on "
+                    "INSERT or UPDATE; make that rule a trigger, or use mode='replace'"
+                ) from None
             if not (error.sqlstate or "").startswith(_ROW_FAULTS):
                 raise
             return error.with_traceback(None)
@@ -175,18 +183,19 @@ class PostgreSQLWriter(Writer):
         if not (self.plan.key or self.table.rewrites_rows):
             self.tally(send(cursor), cursor.rowcount, 0)
             return
-        before = self._rows_inserted()
+        before = self._counts()
         sent = send(cursor)
-        inserted = min(self._rows_inserted() - before, sent)
+        after = self._counts()
+        inserted = min(int(after.inserted - before.inserted), sent)
+        self.deleted += int(after.deleted - before.deleted)
         if self.plan.key:
             self.tally(sent, inserted, max(cursor.rowcount - inserted, 0))
         else:
             self.tally(sent, max(inserted, cursor.rowcount), 0)
 
-    def _rows_inserted(self) -> int:
-        """So far in this transaction, to the table or, as by a trigger, to one that inherits from it."""
-        query = f"{TREE} SELECT sum(pg_stat_get_xact_tuples_inserted(oid)) FROM tree"
-        return int(self.ask(query, self.target)[0][0])
+    def _counts(self) -> Any:
+        """So far in this transaction, in the table or, as by a trigger, in one that inherits from it."""
+        return self.ask(_COUNTS, self.target)[0]
 
     def _send(self, cursor: Any, batch: Batch) -> int:
         names = self.quote_all(column.name for column in batch.columns)

@@ -79,6 +79,9 @@ class DisplacedRows:
         same = self.matches(self._table.plan.key)
         return f"EXISTS (SELECT 1 FROM {self._sql.target} WHERE {same} AND {condition})"
 
+    def _has_key_of_row(self) -> str:
+        return self._sql.is_among(self._table.key_cells, self._key_cells, f"{self.name} WHERE 1 = 1")
+
     def lacks_key_of_row(self) -> str:
         """Of a row of the table."""
         return self._sql.is_not_among(self._table.key_cells, self._key_cells, f"{self.name} WHERE 1 = 1")
@@ -94,7 +97,8 @@ class DisplacedRows:
         key = self._table.plan.key
         changing = [column.name for column in self.columns if not (column.numbered or column.name in key)]
         cells = {name: self._value(name) for name in changing}
-        self._sql.update_from(self.name, cells, f"{condition} AND {self.matches(key)}")
+        with self._table.keeping_references(self._has_key_of_row()):
+            self._sql.update_from(self.name, cells, f"{condition} AND {self.matches(key)}")
 
     def count_not_in_table(self, names: Sequence[str]) -> int:
         """How many displaced rows have no row of the table to themselves that is equal in these columns."""
@@ -116,7 +120,7 @@ class DisplacedRows:
         table = self._table
         if not table.plan.key:
             return table.in_slice
-        by_key = self._sql.is_among(table.key_cells, self._key_cells, f"{self.name} WHERE 1 = 1")
+        by_key = self._has_key_of_row()
         if self.count(f"NOT ({self.has_key})"):
             return f"{by_key} OR NOT ({table.has_key})"
         return by_key

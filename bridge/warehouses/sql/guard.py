@@ -34,7 +34,7 @@ class Guard(Sql, abc.ABC):
 
     @abc.abstractmethod
     def continuity(self, storage: Any, surroundings: Any) -> Continuity:
-        """Whether it is the table that had these. Older plans have no `surroundings`."""
+        """Whether it is the table that had these. `surroundings` is empty if it was not noted."""
 
     def _was_restored(self, surroundings: Any) -> bool:
         return bool(surroundings) and not set(surroundings) & set(self.surroundings())
@@ -71,6 +71,18 @@ class Guard(Sql, abc.ABC):
     def has_row_policy(self) -> bool:
         """Whether row-level security applies to this role."""
         return False
+
+    def has_policy_to_read(self) -> bool:
+        """Whether row-level security shows this role any rows."""
+        return True
+
+    def has_tenants(self) -> bool:
+        """Whether row-level security applies to any role."""
+        return False
+
+    def relatives(self) -> list[Any]:
+        """The schema and name of each table that shows some of the same rows: its parents and partitions."""
+        return []
 
     def _sees_all_rows(self) -> bool:
         return True

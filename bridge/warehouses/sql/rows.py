@@ -1,8 +1,9 @@
 """Counts and deletes rows of the user's table, in one transaction. No delete of ours ever cascades."""
 
 import collections
+import contextlib
 import uuid
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import sqlalchemy as sa
 
@@ -139,6 +140,26 @@ class TableRows:
                 raise CheckFailed(
                     f"rows of {self.label} cannot be deleted, as the table {reference.name!r} refers to "
                     f"them {counted(count, 'time')}; delete or change those references first"
+                )
+
+    @contextlib.contextmanager
+    def keeping_references(self, condition: str) -> Iterator[None]:
+        """Around an update by key of the rows that meet `condition`. ON UPDATE SET NULL would cut links."""
+        references = []
+        if self.definition.referenced_by:
+            references = [
+                reference
+                for reference in catalog_of(self.sql.connection).references(self.definition)
+                if not (self._is_itself(reference) or set(reference.columns.values()) <= set(self.plan.key))
+            ]
+        before = [self._count_referring(reference, condition) for reference in references]
+        yield
+        for reference, count in zip(references, before, strict=True):
+            cut = count - self._count_referring(reference, condition)
+            if cut > 0:
+                raise CheckFailed(
+                    f"{counted(cut, 'row')} of the table {reference.name!r} would no longer refer to "
+                    f"{self.label}, as the value that they refer to changes; change those references first"
                 )
 
     def _is_itself(self, reference: Reference) -> bool:

@@ -1,5 +1,6 @@
 """Looks for a sample of rows in a table, as far as the role may."""
 
+import dataclasses
 from collections.abc import Sequence
 
 import sqlalchemy as sa
@@ -12,7 +13,7 @@ from bridge.warehouses.sql.rows import slice_condition
 
 
 def search_table(connection: sa.Connection, sample: Sample) -> Search | None:
-    """None if the role may not read the table, or if a row policy may be what hides the rows."""
+    """None if the role may not read the table."""
     sql = statements_of(connection, sample.table)
     scores: Sequence[int | None] = ()
     try:
@@ -25,6 +26,9 @@ def search_table(connection: sa.Connection, sample: Sample) -> Search | None:
         if not DIALECTS[connection.dialect.name].is_denial(error.orig or error):
             raise
         return None
-    if not found.similar and guard_of(connection, sample.table.schema, sample.table.name).has_row_policy():
+    guard = guard_of(connection, sample.table.schema, sample.table.name)
+    if found.similar or not guard.has_row_policy():
+        return found
+    if not guard.has_policy_to_read():
         return None
-    return found
+    return dataclasses.replace(found, may_hide_rows=True)

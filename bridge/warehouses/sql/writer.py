@@ -46,6 +46,7 @@ class Writer(Sql, abc.ABC):
         self.taken = 0  # rows that the table took with no error
         self.not_kept = 0  # those of them that it left out
         self.inserted = self.updated = 0  # as the database counted them
+        self.deleted = 0  # rows of the table that went to make room, by a trigger or ON CONFLICT REPLACE
 
     def tally(self, sent: int, inserted: int, updated: int) -> None:
         """For each statement that succeeded."""
@@ -54,6 +55,10 @@ class Writer(Sql, abc.ABC):
         # With DO NOTHING, a row that is there already is neither.
         if not self.plan.key or self.assignments():
             self.not_kept += max(sent - inserted - updated, 0)
+
+    def count_dropped(self) -> int:
+        """The rows that a trigger or rule left out."""
+        return self.not_kept
 
     def refusing_cascades(self) -> contextlib.AbstractContextManager[object]:
         """Writing deletes no row, unless a trigger does."""

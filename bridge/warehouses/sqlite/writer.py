@@ -1,6 +1,7 @@
 """Fills a SQLite table, a row at a time or from the pending rows."""
 
 import contextlib
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -46,14 +47,32 @@ class SQLiteWriter(Writer):
                 f" WHEN {is_orphan} BEGIN SELECT RAISE(ABORT, {reason}); END"
             )
         try:
-            yield
+            with self._counting_replaced():
+                yield
         finally:
             for number in range(len(references)):
                 self.driver.execute(f"DROP TRIGGER IF EXISTS temp.bridge_cascade_{number}")
 
     def may_leave_out_rows(self) -> bool:
-        query = """SELECT 1 FROM sqlite_master WHERE tbl_name = ? COLLATE NOCASE AND sql LIKE '%IGNORE%'"""
-        return bool(self.ask(query, self.table.name))
+        return self._says("table", "IGNORE") or self._says("trigger", "IGNORE")
+
+    def count_dropped(self) -> int:
+        """ON CONFLICT IGNORE leaves out only a row whose key the table has."""
+        return self.not_kept if self._says("trigger", "IGNORE") else 0
+
+    def _says(self, kind: str, word: str) -> bool:
+        query = "SELECT sql FROM sqlite_master WHERE tbl_name = ? COLLATE NOCASE AND type = ?"
+        return any(re.search(rf"\b{word}\b", sql, re.I) for (sql,) in self.ask(query, self.table.name, kind))
+
+    @contextlib.contextmanager
+    def _counting_replaced(self) -> Iterator[None]:
+        """No trigger fires for such a row, and no counter has it."""
+        if not self._says("table", r"CONFLICT\s+REPLACE"):
+            yield
+            return
+        others = self.count(self.target) - self.inserted
+        yield
+        self.deleted += max(others + self.inserted - self.count(self.target), 0)
 
     def insert(self, batch: Batch) -> dict[int, str]:
         names = [column.name for column in batch.columns]

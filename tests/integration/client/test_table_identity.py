@@ -124,6 +124,8 @@ def test_a_second_ledger_is_kept_from_loading_the_same_rows(warehouse):
     Path("saved.csv").write_bytes(b"n\r\n0\r\n1\r\n2\r\n")
     with pytest.raises(SourceError, match="it has 3 unchanged, and this ledger has no record"):
         warehouse.start("saved.csv")
+    with pytest.raises(SourceError, match="it has 3 unchanged, and this ledger has no record"):
+        warehouse.start(numbers_file(8, "grown.csv"))
     warehouse.load(numbers_file(2, "next.csv", start=3))
     assert warehouse.found() == [0, 1, 2, 3, 4]
 

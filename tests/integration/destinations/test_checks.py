@@ -397,6 +397,141 @@ def test_a_trigger_that_deletes_a_parent_fails_an_append(postgres):
     assert postgres.sql("SELECT * FROM notes") == [(1,)]
 
 
+@pytest.mark.parametrize("text", ["id,v\n2,new\n", "id,v\n"], ids=["rows", "none"])
+def test_an_undo_doubles_no_row_that_a_restore_has_brought_back(site, text):
+    site.sql(f"CREATE TABLE t (id integer, v text, {LINEAGE})")
+    site.sql("INSERT INTO t (id, v) VALUES (1, 'old')")
+    site.sql("CREATE TABLE backup AS SELECT * FROM t")
+    run = load(site, text, mode="replace", lineage=True, allow_empty=True)
+    site.sql("DROP TABLE t")
+    site.sql("ALTER TABLE backup RENAME TO t")
+    with pytest.raises(UsageError, match="as after a restore or a swap"):
+        run.undo(force=True)
+    assert rows(site) == [(1, "old")]
+
+
+@pytest.mark.parametrize("gone", ["id = 2", "v = 'a'"])
+def test_an_undo_brings_back_a_slice_whose_new_rows_were_deleted_by_hand(sqlite, gone):
+    sqlite.sql("CREATE TABLE t (id integer, v text)")
+    sqlite.sql("INSERT INTO t VALUES (1, 'a'), (9, 'b')")
+    run = load(sqlite, "id\n2\n3\n", mode="replace", where={"v": "a"}, lineage=True)
+    sqlite.sql(f"DELETE FROM t WHERE {gone}")
+    run.undo()
+    assert rows(sqlite) == [(1, "a"), (9, "b")]
+
+
+def test_a_replace_whose_rows_a_trigger_drops_changes_nothing(postgres):
+    postgres.sql("CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'old'), (5, 'old')")
+    trigger(postgres, "BEFORE INSERT", "IF NEW.id = 1 THEN RETURN NULL; END IF; RETURN NEW;")
+    assert "left out 1 row" in failure_of(load(postgres, "id,v\n1,old\n2,new\n", mode="replace")).error
+    assert rows(postgres) == [(1, "old"), (5, "old")]
+    load(postgres, "id,v\n1,old\n2,new\n", mode="mirror").wait()
+    assert rows(postgres) == [(1, "old"), (2, "new")]
+
+
+def test_a_replace_on_sqlite_may_ignore_a_repeated_key_and_no_other_row(sqlite):
+    sqlite.sql("CREATE TABLE t (id integer PRIMARY KEY ON CONFLICT IGNORE, v text)")
+    assert counts(load(sqlite, "id,v\n1,a\n1,b\n", mode="replace")) == (1, 1, 1, 0, 0)
+    sqlite.sql("CREATE TRIGGER skip BEFORE INSERT ON t BEGIN SELECT RAISE(IGNORE); END")
+    assert "left out 1 row" in failure_of(load(sqlite, "id,v\n2,c\n", mode="replace")).error
+    assert rows(sqlite) == [(1, "a")]
+
+
+@pytest.mark.parametrize("database", ["sqlite", "postgres"])
+def test_rows_that_the_table_deletes_to_make_room_are_counted_and_never_lost_unseen(request, database):
+    site = request.getfixturevalue(database)
+    if database == "sqlite":
+        site.sql("CREATE TABLE t (id integer UNIQUE ON CONFLICT REPLACE, v text)")
+    else:
+        site.sql("CREATE TABLE t (id integer, v text)")
+        trigger(site, "BEFORE INSERT", "DELETE FROM t WHERE id = NEW.id; RETURN NEW;")
+    site.sql("INSERT INTO t VALUES (1, 'a'), (2, 'a')")
+    other_slice = load(site, "id\n1\n", mode="replace", where={"v": "b"})
+    assert "would lose 1 row outside the slice" in failure_of(other_slice).error
+    only_its_own = load(site, "id,v\n7,x\n7,y\n", lineage=True)
+    assert counts(only_its_own)[2:] == (2, 0, 1)
+    only_its_own.undo()
+    run = load(site, "id,v\n2,c\n3,c\n", lineage=True)
+    assert counts(run)[2:] == (2, 0, 1)
+    with pytest.raises(UsageError, match="1 older row would stay lost"):
+        run.undo(force=True)
+    assert rows(site) == [(1, "a"), (2, "c"), (3, "c")]
+
+
+@pytest.mark.parametrize("action", ["SET NULL", "CASCADE"])
+def test_an_upsert_and_its_undo_cut_no_reference_to_another_unique_column(site, action):
+    site.sql("CREATE TABLE t (id integer PRIMARY KEY, v varchar(9) UNIQUE)")
+    site.sql(f"CREATE TABLE notes (v varchar(9), FOREIGN KEY (v) REFERENCES t (v) ON UPDATE {action})")
+    site.sql("INSERT INTO t VALUES (1, 'a'), (2, 'b')")
+    site.sql("INSERT INTO notes VALUES ('a')")
+    unreferenced = load(site, "id,v\n1,a\n2,c\n", mode="upsert", lineage=True)
+    site.sql("INSERT INTO notes VALUES ('c')")
+    run = load(site, "id,v\n1,d\n", mode="upsert", lineage=True)
+    if action == "CASCADE":
+        run.undo()
+        unreferenced.undo()
+    else:
+        assert "1 row of the table 'notes' would no longer refer" in failure_of(run).error
+        with pytest.raises(UsageError, match="would no longer refer"):
+            unreferenced.undo()
+    assert site.sql("SELECT id FROM notes JOIN t USING (v) ORDER BY 1") == [(1,), (2,)]
+
+
+def test_a_mirror_loses_no_column_to_a_trigger_that_changes_keys(sqlite):
+    sqlite.sql("CREATE TABLE t (id text PRIMARY KEY, v text, note text)")
+    sqlite.sql("INSERT INTO t VALUES ('a', 'old', 'mine')")
+    lower = "UPDATE t SET id = lower(id) WHERE rowid = NEW.rowid"
+    sqlite.sql(f"CREATE TRIGGER lower AFTER INSERT ON t BEGIN {lower}; END")
+    assert "lose the column 'note'" in failure_of(load(sqlite, "id,v\nA,new\n", mode="mirror")).error
+    load(sqlite, "id,v\na,new\n", mode="mirror").wait()
+    assert rows(sqlite, "id, v, note") == [("a", "new", "mine")]
+
+
+def test_a_rule_that_postgresql_cannot_upsert_through_is_named(postgres):
+    postgres.sql("""CREATE TABLE t (id int PRIMARY KEY, v text); CREATE TABLE audit (id int);
+        CREATE RULE r AS ON INSERT TO t DO ALSO INSERT INTO audit VALUES (NEW.id)""")
+    assert "make that rule a trigger" in failure_of(load(postgres, "id\n1\n", mode="upsert")).error
+    assert counts(load(postgres, "id\n1\n", mode="replace"))[0] == 1
+
+
+def test_tenants_of_one_table_neither_double_nor_hide_each_others_files(postgres):
+    postgres.sql("""CREATE TABLE t (id int, v text DEFAULT current_setting('app.tenant'));
+        ALTER TABLE t ENABLE ROW LEVEL SECURITY;
+        CREATE POLICY own ON t USING (v = current_setting('app.tenant'))""")
+    as_loader(postgres)
+    url = postgres.settings["database_url"]
+
+    def load_as(tenant, text, **options):
+        postgres.settings["database_url"] = f"{url}?options=-capp.tenant%3D{tenant}"
+        return load(postgres, text, **options).wait()
+
+    load_as("a", "id\n1\n2\n")
+    assert load_as("a", "id\n1\n2\n").already_loaded
+    with pytest.raises(SourceError, match="may be another tenant's"):
+        load_as("b", "id\n1\n2\n")
+    load_as("b", "id\n9\n", mode="replace")
+    assert load_as("a", "id\n1\n2\n").already_loaded
+    with pytest.raises(SourceError, match="would be doubled"):
+        load_as("a", "id\n1\n2\n3\n4\n5\n")
+    assert rows(postgres) == [(1, "a"), (2, "a"), (9, "b")]
+    load_as("a", "id\n9\n", mode="replace")
+    load_as("a", "id\n1\n2\n")
+    assert sorted(rows(postgres)) == [(1, "a"), (2, "a"), (9, "a"), (9, "b")]
+
+
+@pytest.mark.parametrize(("appended", "replaced"), [("t", "part"), ("part", "t")])
+def test_a_replace_through_a_partition_or_its_parent_is_noticed(postgres, appended, replaced):
+    postgres.sql("""CREATE TABLE t (id int, v text) PARTITION BY LIST (v);
+        CREATE TABLE part PARTITION OF t FOR VALUES IN ('a')""")
+    Path("first.csv").write_text("id,v\n1,a\n2,a\n")
+    Path("second.csv").write_text("id,v\n5,a\n")
+    postgres.run("first.csv", table=appended)
+    assert postgres.run("first.csv", table=appended).wait().already_loaded
+    postgres.run("second.csv", table=replaced, mode="replace")
+    assert not postgres.run("first.csv", table=appended).wait().already_loaded
+    assert rows(postgres, "id") == [(1,), (2,), (5,)]
+
+
 def test_a_small_import_reads_little_of_a_large_table(postgres, monkeypatch):
     postgres.sql(f"CREATE TABLE t (id int PRIMARY KEY, v text, {LINEAGE}); CREATE INDEX ON t (v)")
     postgres.sql("INSERT INTO t SELECT n, 'other' FROM generate_series(10, 20000) n; ANALYZE t")
