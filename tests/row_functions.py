@@ -35,6 +35,8 @@ def _end(n, chunk):
             os.kill(os.getpid(), signal.SIGKILL)
         if fault == "hang":
             time.sleep(600)
+        if fault == "odd result":
+            return object()
         raise {"flaky": TimeoutError(), "abort": bridge.AbortImport("no key"), "later": bridge.RetryLater(0)}[
             fault
         ]

@@ -124,9 +124,7 @@ class RowRun:
             self._finish(position)
             self._reasons[position] = chunk._reasons[0]
         elif error is None:
-            self._finish(position)
-            self._results[position] = pack_result(result, self._job.max_result_bytes)
-            self._result_bytes += len(self._results[position])
+            self._keep_result(position, result, chunk)
         elif isinstance(error, PermanentError):
             self._finish(position)
             self._reasons[position] = summarize(error)
@@ -139,6 +137,16 @@ class RowRun:
                 self._on_given_up(error, chunk)
         elif not isinstance(error, Abandoned):  # such as sys.exit()
             self._end_with(error)
+
+    def _keep_result(self, position: int, result: Any, chunk: Chunk) -> None:
+        try:
+            packed = pack_result(result, self._job.max_result_bytes)
+        except PermanentError as error:  # the other rows are saved first
+            self._end_with(PermanentError(f"{chunk.place(chunk._rows[0])}: {error}"))
+            return
+        self._finish(position)
+        self._results[position] = packed
+        self._result_bytes += len(packed)
 
     def _finish(self, position: int) -> None:
         self._unfinished.remove(position)

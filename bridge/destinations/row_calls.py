@@ -5,6 +5,7 @@ import contextlib
 import contextvars
 import dataclasses
 import functools
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent import futures
@@ -19,11 +20,13 @@ from bridge.core.handler_errors import AbortImport, RetryLater
 from bridge.core.watch import ChunkTimeout
 from bridge.destinations.chunk import Chunk
 
+_QUICK_SECONDS = 0.25  # a row that waited longer could start well after its import was stopped
+
 
 class RowCalls:
     """Rows share the chunk's transaction. It is lent to one row at a time, inside a savepoint.
 
-    More rows are in hand than may run, so a place that comes free is filled at once, even during a save.
+    While calls are quick, some rows wait in hand, so that a free place is filled at once, even during a save.
     A row is known by its position in the chunk.
     """
 
@@ -38,6 +41,7 @@ class RowCalls:
         self._places = asyncio.Semaphore(concurrency)
         self._errands = Errands(event_loop.wait)
         self._in_hand: dict[int, futures.Future[Any]] = {}
+        self._is_quick = False  # the latest call was quick, and succeeded
         self._ended: deque[int] = deque()
         self._borrower: int | None = None
         self._stopped: futures.Future[None] = futures.Future()
@@ -47,7 +51,8 @@ class RowCalls:
 
     @property
     def has_room(self) -> bool:
-        return len(self._in_hand) < 2 * self._concurrency - 1
+        waiting = self._concurrency - 1 if self._is_quick else 0
+        return len(self._in_hand) < self._concurrency + waiting
 
     @property
     def is_lent(self) -> bool:
@@ -134,11 +139,15 @@ class RowCalls:
     def _unless_stopped(self) -> Iterator[None]:
         if self._stopped.done():
             raise Abandoned
+        began = time.monotonic()
         try:
             yield
-        except (RetryLater, AbortImport):
-            self.stop_waits()  # before the next row takes this one's place
+        except BaseException as error:
+            self._is_quick = False
+            if isinstance(error, RetryLater | AbortImport):
+                self.stop_waits()  # before the next row takes this one's place
             raise
+        self._is_quick = time.monotonic() - began < _QUICK_SECONDS
 
     def _note_end(self, position: int, call: futures.Future[Any]) -> None:
         """A change of threads costs as much as a quick call, so ends are taken in batches while rows wait."""

@@ -238,3 +238,11 @@ def test_only_the_last_chunk_keeps_its_worker_through_a_short_backoff(local):
     assert sorted(calls()) == [0, 1, 1, 2, 3, 3]
     tickets = local.sql("SELECT number, delivery FROM bridge_chunks WHERE number >= 0 ORDER BY number")
     assert tickets == [(0, 2), (1, 1)]
+
+
+def test_rows_before_a_result_that_cannot_be_kept_stay_finished(local):
+    run = start(local, 6, faults={"3": "odd result"})
+    failed = failure_of(run)
+    assert (failed.rows_done, ":4: what the function returned cannot be kept" in failed.error) == (3, True)
+    run.resume().wait()
+    assert calls() == [0, 1, 2, 3, 3, 4, 5]

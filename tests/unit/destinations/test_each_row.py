@@ -8,6 +8,7 @@ import pytest
 
 from bridge import AbortImport, PermanentError, RetryLater
 from bridge.core import event_loop
+from bridge.destinations.row_calls import RowCalls
 from bridge.testing import run_handler
 
 
@@ -86,21 +87,28 @@ def test_so_many_rows_run_at_once_in_threads_or_as_tasks():
 
 
 def test_no_waiting_row_takes_the_place_of_one_that_aborts():
-    called, all_are_in_hand = [], asyncio.Event()
+    called, aborted_after = [], []
 
     async def send(n):
         called.append(n)
-        if n == 0:
-            await all_are_in_hand.wait()
+        await asyncio.sleep(0.005)
+        if n == 20:
+            aborted_after.append(len(called))
             raise AbortImport("the token has expired")
-        while len(asyncio.all_tasks()) < 3 and not all_are_in_hand.is_set():
-            await asyncio.sleep(0)
-        all_are_in_hand.set()
-        await asyncio.sleep(0.01)
 
     with pytest.raises(AbortImport):
-        run_handler(send, range(50), each_row=True, row_concurrency=2)
-    assert called == [0, 1]
+        run_handler(send, range(100), each_row=True, row_concurrency=5)
+    assert aborted_after == [len(called)]
+
+
+def test_no_row_waits_in_hand_behind_slow_calls(monkeypatch):
+    monkeypatch.setattr("bridge.destinations.row_calls._QUICK_SECONDS", 0)
+    in_hand, start = [], RowCalls.start
+    monkeypatch.setattr(
+        RowCalls, "start", lambda calls, *row: in_hand.append(len(calls)) or start(calls, *row)
+    )
+    assert run_handler(lambda n: n, range(50), each_row=True, row_concurrency=5).rows_done == 50
+    assert max(in_hand) < 5
 
 
 def test_all_chunks_and_threads_share_one_event_loop():
