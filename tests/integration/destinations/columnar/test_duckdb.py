@@ -114,3 +114,18 @@ def test_an_upsert_updates_a_parent_and_rows_may_refer_to_later_ones(tmp_path, s
     with duckdb.connect("a.duckdb") as file:
         assert file.sql("FROM t ORDER BY 1").fetchall() == [(1, "a", "new"), (2, "c", "new")]
         assert file.sql("FROM tree ORDER BY 1").fetchall() == [(1, None), (2, 1), (3, 2)]
+
+
+def test_keys_and_slices_go_by_their_columns_collation(tmp_path, sqlite_url, duck):
+    duck.sql("CREATE TABLE t (k varchar COLLATE nocase, v int)")
+    with ByHandSite(tmp_path, sqlite_url) as site:
+
+        def load(text, **options):
+            Path("in.csv").write_text(text)
+            return site.run("in.csv", table="t", target=duck.target, **options).wait()
+
+        load("k,v\nNorth,1\nNorth,2\n")
+        load("v\n3\n", mode="replace", where={"k": "north"})
+        assert not load("k,v\nNorth,1\nNorth,2\n").already_loaded
+        load("k,v\nb,4\nB,5\n", mode="upsert", key="k")
+    assert duck.rows("t", "v") == [(1,), (2,), (3,), (5,)]
