@@ -10,48 +10,21 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 
-import aiohttp
 import psutil
 from aiohttp import web
 
+from benchmarks.api_client import AT_ONCE
 from benchmarks.bench import Bench, Figure, at_most, require
-from bridge import Chunk
 from devstack.command import FANOUT
 from devstack.process import HOST, free_port, port_is_open
 
 ROWS = 20_000
 WORKERS = 2
-AT_ONCE = 50
 API_SECONDS = 0.05
 FAILING_SHARE = 0.02
 KILLS = 4
-EACH_ROW = "--each-row", "benchmarks.api_calls:send", "--row-concurrency", AT_ONCE
-PLAIN = "--handler", "benchmarks.api_calls:send_all"
-
-
-@functools.cache
-def _session() -> aiohttp.ClientSession:
-    return aiohttp.ClientSession(raise_for_status=True)
-
-
-async def send(row: dict[str, str], chunk: Chunk) -> str:
-    async with _session().post(chunk.params["url"], data=row["id"]) as answer:
-        return await answer.text()
-
-
-async def send_all(rows: list[dict[str, str]], chunk: Chunk) -> None:
-    """It retries each row itself. With 2% of calls failing, a chunk would otherwise never end."""
-    turns = asyncio.Semaphore(AT_ONCE)
-
-    async def send_until_accepted(row: dict[str, str]) -> str:
-        async with turns:
-            while True:
-                try:
-                    return await send(row, chunk)
-                except aiohttp.ClientResponseError:
-                    continue
-
-    await asyncio.gather(*map(send_until_accepted, rows))
+EACH_ROW = "--each-row", "benchmarks.api_client:send", "--row-concurrency", AT_ONCE
+PLAIN = "--handler", "benchmarks.api_client:send_all"
 
 
 class Api:
