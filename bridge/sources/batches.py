@@ -4,6 +4,7 @@ import array
 from collections.abc import Iterable, Sequence
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from bridge.core.rows import Kind, Rows
 from bridge.sources.base import Source, excerpt
@@ -17,6 +18,8 @@ _SINGLE_COLUMNS = {
 
 
 def integers(numbers: Iterable[int]) -> pa.Array:
+    if isinstance(numbers, range) and numbers.step == 1:  # with no Python object for each
+        return pc.cumulative_sum(pa.repeat(1, len(numbers)), start=numbers.start - 1)
     packed = numbers if isinstance(numbers, array.array) else array.array("q", numbers)
     return pa.Array.from_buffers(pa.int64(), len(packed), [None, pa.py_buffer(packed)])
 

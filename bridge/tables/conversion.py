@@ -98,7 +98,7 @@ class Conversion:
             for shape, strays in found.items()
             for position in strays.positions
         }
-        return usual, pa.array(usual.positions, pa.int64()), reasons
+        return usual, usual.position_array(), reasons
 
     def _cells(
         self, rows: Rows, records: shapes.Records | None, name: str, fitter: Converter

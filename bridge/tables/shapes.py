@@ -12,6 +12,7 @@ from bridge.core import values
 from bridge.core.rows import Kind, Rows
 from bridge.sources.json_files.flat import FlatColumn, flat_columns
 from bridge.sources.json_files.mongodb import without_mongodb_forms
+from bridge.tables.batch import counting
 from bridge.tables.cells.spelling import parse_json
 from bridge.tables.names import NAMED, SINGLE, Shape
 
@@ -30,6 +31,11 @@ class Records:
     @property
     def rows(self) -> list[dict[str, Any]]:
         return self._rows
+
+    def position_array(self) -> pa.Array:
+        if self.flat:  # which all the rows have, or none
+            return counting(len(self.positions))
+        return pa.array(self.positions, pa.int64())
 
     def names(self) -> list[str]:
         return list(

@@ -39,7 +39,7 @@ class SourceProfile:
             records = shapes.records(rows)
             for shape, found in records.items():
                 self._counts[shape] += len(found.positions)
-                places = rows.places.take(pa.array(found.positions, pa.int64()))
+                places = rows.places.take(found.position_array())
                 names = self._names(source, shape, found, places)
                 for name, profile in self._unfinished(source, shape, names):
                     if name in found.flat:
