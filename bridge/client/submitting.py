@@ -115,14 +115,15 @@ def _stage_and_admit(ledger: Ledger, source: Source, request: Request) -> Admiss
 
 def _observed(source: Source, request: Request, admission: Admission) -> Generator[Rows | Reject, None, None]:
     """A batch is seen while the next ones are read, except the first, which may get the source refused."""
-    with (
-        Stage(admission.hash, "bridge-hashing") as hashing,
-        Stage(functools.partial(request.planner.observe, source), "bridge-observing") as observing,
-    ):
+
+    def observe(rows: Rows) -> None:
+        request.planner.observe(source, rows)
+        hashing.put(rows)  # afterwards, so that it meets no row past a limit
+
+    with Stage(admission.hash, "bridge-hashing") as hashing, Stage(observe, "bridge-observing") as observing:
         is_first = True
         for item in admission.items:
             if isinstance(item, Rows):
-                hashing.put(item)
                 observing.put(item)
                 if is_first:
                     observing.catch_up()

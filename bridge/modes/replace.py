@@ -43,10 +43,10 @@ class Replace(Mode):
         table = change.table
         change.delete_all(table.in_slice)
         change.write()
-        if dropped := change.writer.count_dropped():
+        if change.deleted and change.writer.not_kept and not (change.written or change.plan.allow_empty):
             raise CheckFailed(
-                f"a trigger or rule of {table.label} left out {counted(dropped, 'row')} of the source, and "
-                "the old rows would be gone; use mode='mirror', or leave such rows out with a transform"
+                f"{table.slice_label} would be empty, as it kept no row of the source; the likely cause is a "
+                "trigger or rule that leaves rows out; use mode='mirror', or allow_empty to empty it"
             )
         table.require_in_slice(change.written)
         if change.plan.where and change.writer.deleted:

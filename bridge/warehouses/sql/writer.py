@@ -56,10 +56,6 @@ class Writer(Sql, abc.ABC):
         if not self.plan.key or self.assignments():
             self.not_kept += max(sent - inserted - updated, 0)
 
-    def count_dropped(self) -> int:
-        """The rows that a trigger or rule left out."""
-        return self.not_kept
-
     def refusing_cascades(self) -> contextlib.AbstractContextManager[object]:
         """Writing deletes no row, unless a trigger does."""
         if self.table.referenced_by and self.table.rewrites_rows:

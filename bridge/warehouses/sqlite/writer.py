@@ -56,10 +56,6 @@ class SQLiteWriter(Writer):
     def may_leave_out_rows(self) -> bool:
         return self._says("table", "IGNORE") or self._says("trigger", "IGNORE")
 
-    def count_dropped(self) -> int:
-        """ON CONFLICT IGNORE leaves out only a row whose key the table has."""
-        return self.not_kept if self._says("trigger", "IGNORE") else 0
-
     def _says(self, kind: str, word: str) -> bool:
         query = "SELECT sql FROM sqlite_master WHERE tbl_name = ? COLLATE NOCASE AND type = ?"
         return any(re.search(rf"\b{word}\b", sql, re.I) for (sql,) in self.ask(query, self.table.name, kind))

@@ -420,21 +420,22 @@ def test_an_undo_brings_back_a_slice_whose_new_rows_were_deleted_by_hand(sqlite,
     assert rows(sqlite) == [(1, "a"), (9, "b")]
 
 
-def test_a_replace_whose_rows_a_trigger_drops_changes_nothing(postgres):
+def test_a_replace_whose_rows_a_trigger_all_drops_changes_nothing(postgres):
     postgres.sql("CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'old'), (5, 'old')")
     trigger(postgres, "BEFORE INSERT", "IF NEW.id = 1 THEN RETURN NULL; END IF; RETURN NEW;")
-    assert "left out 1 row" in failure_of(load(postgres, "id,v\n1,old\n2,new\n", mode="replace")).error
+    assert "would be empty" in failure_of(load(postgres, "id,v\n1,old\n", mode="replace")).error
     assert rows(postgres) == [(1, "old"), (5, "old")]
     load(postgres, "id,v\n1,old\n2,new\n", mode="mirror").wait()
     assert rows(postgres) == [(1, "old"), (2, "new")]
 
 
-def test_a_replace_on_sqlite_may_ignore_a_repeated_key_and_no_other_row(sqlite):
+def test_a_replace_on_sqlite_may_leave_out_some_rows_and_not_all(sqlite):
     sqlite.sql("CREATE TABLE t (id integer PRIMARY KEY ON CONFLICT IGNORE, v text)")
     assert counts(load(sqlite, "id,v\n1,a\n1,b\n", mode="replace")) == (1, 1, 1, 0, 0)
     sqlite.sql("CREATE TRIGGER skip BEFORE INSERT ON t BEGIN SELECT RAISE(IGNORE); END")
-    assert "left out 1 row" in failure_of(load(sqlite, "id,v\n2,c\n", mode="replace")).error
+    assert "would be empty" in failure_of(load(sqlite, "id,v\n2,c\n", mode="replace")).error
     assert rows(sqlite) == [(1, "a")]
+    assert counts(load(sqlite, "id,v\n2,c\n", mode="replace", allow_empty=True)) == (0, 1, 0, 0, 1)
 
 
 @pytest.mark.parametrize("database", ["sqlite", "postgres"])
