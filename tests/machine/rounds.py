@@ -43,7 +43,11 @@ def start_round(pool, servers, sequences, seed):
     if seed % 5 < 3:
         return pool.submit(play_round, postgres.create_database() if seed % 2 else None, sequences, seed)
     server = (postgres, mariadb, None)[seed % 3]
-    return pool.submit(play_round_on_real_tables, server and server.create_database(), sequences, seed)
+    url = server and server.create_database()
+    outcome = pool.submit(play_round_on_real_tables, url, sequences, seed)
+    if server is mariadb:  # each look at its foreign keys reads those of every database
+        outcome.add_done_callback(lambda _: mariadb.drop_database(url))
+    return outcome
 
 
 def main():
