@@ -110,6 +110,9 @@ class Verification:
         if search is None:
             return None
         is_whole = entry.succeeded and rows == new.rows and entry.rows == new.rows
+        # The table's own imports may have brought the rows that it has, and the others may be good here.
+        if search.equal < search.sampled and entry not in entries and self._has_own_past():
+            is_whole = False
         if is_whole and search.has_half and search.is_complete(search.equal, entry):
             return AlreadyLoaded(entry)
         if not search.has_half or self._planner.unique_keys(self._source):
@@ -123,6 +126,10 @@ class Verification:
         """Then the rules have judged them, and to find them is no sign of another table's import."""
         repeated = [entry for entry in entries if entry.is_in_destination and repeats_source_of(entry, new)]
         return any(self._continuity(entry) is not Continuity.OTHER for entry in repeated)
+
+    def _has_own_past(self) -> bool:
+        previous = history.previous(self._connection, self._planner.key)
+        return previous is not None and self._continuity(self._entry(previous.id)) is not Continuity.OTHER
 
     def _find_spared_import(self, entries: Sequence[Entry], new: Arrival) -> Entry | None:
         """One that counts as replaced, though a replace by another tenant leaves its rows."""

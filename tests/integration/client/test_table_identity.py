@@ -96,6 +96,16 @@ def test_a_renamed_table_has_its_sources_and_a_table_of_other_rows_has_not(site)
     assert site.numbers("other") == [1, 2, 3, 4, 5, 6]
 
 
+def test_a_row_that_another_table_rejected_is_not_taken_for_loaded_here(site):
+    other = site.new_table("n bigint CHECK (n <> 2)")
+    site.load(numbers_file(3), table=other, max_rejects=1)
+    site.table = site.new_table("n bigint PRIMARY KEY")
+    site.load(numbers_file(2, "first.csv", start=50))
+    site.sql(f"INSERT INTO {site.table} VALUES (0), (1)")
+    assert not site.load(numbers_file(3), max_rejects=2).already_loaded
+    assert site.found() == [0, 1, 2, 50, 51]
+
+
 def test_rows_of_a_tables_own_import_are_not_taken_for_another_tables(site):
     Path("saved.csv").write_text("n;v\n1;1\n2;NA\n3;1\n")
     Path("first.csv").write_text("n,v\n1,1\n2,NA\n3,1\n")
