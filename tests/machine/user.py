@@ -330,7 +330,13 @@ class User(RuleBasedStateMachine):
             return self._admitted(answer, command)
         SEEN["a run was refused"] += 1
         self._look()
-        cause = self.model.runs[re.search("[0-9a-f]{32}", answer)[0]].command
+        cause_id = re.search("[0-9a-f]{32}", answer)[0]
+        if cause_id not in self.model.runs:  # an earlier sequence loaded the same file into its table
+            SEEN["a run was refused, for rows that another table's import has too"] += 1
+            assert "and this table may have them" in answer
+            assert set(command.rows) & set(self._found())
+            return None
+        cause = self.model.runs[cause_id].command
         in_common = (
             cause.name == command.name or cause.rows == command.rows or {*cause.rows} & {*command.rows}
         )
