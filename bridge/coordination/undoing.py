@@ -51,7 +51,7 @@ def undo(ledger: Ledger, import_id: str, *, dry_run: bool = False, force: bool =
                 ledger.database.dialect.limit_idling(connection, _TARGET_SECONDS)
             with destination.commit.writing(connection, key) as there:
                 table = _require_undoable(connection, there, record)
-                undone = Undone(table.count_own(), table.count_displaced())
+                undone = Undone(table.rows_own, table.rows_displaced)
                 if dry_run:
                     return undone
                 table.take_back(force=force)
@@ -108,7 +108,7 @@ def _examine(
     table: Undo,
     later: list[Entry],
 ) -> UndoFindings:
-    lacks_rows = bool(later) and table.count_own() < _count_written(record, own)
+    lacks_rows = bool(later) and table.rows_own < _count_written(record, own)
     displacing = []
     for entry in later:
         if lacks_rows and entry.effect.overwrites and not entry.pruned:

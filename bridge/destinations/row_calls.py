@@ -132,7 +132,8 @@ class RowCalls:
                 return await functions.begin_call(*arguments)
 
     def _call_in_thread(self, arguments: tuple[Any, ...]) -> Any:
-        with self._unless_stopped(), django_project.old_connections_closed():  # one for each thread
+        # Django keeps a connection for each thread.
+        with self._unless_stopped(), django_project.old_connections_closed():
             return functions.call_with(*arguments)
 
     @contextlib.contextmanager

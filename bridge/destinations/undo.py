@@ -29,10 +29,13 @@ class Undo:
         self._mode = modes.named(plan.mode)
         self._guard = guard_of(connection, plan.table.schema, plan.table.name)
 
-    def count_own(self) -> int:
+    @functools.cached_property
+    def rows_own(self) -> int:
+        """Before the undo. Counting them may read the whole table."""
         return self._table.count(self._table.is_own)
 
-    def count_displaced(self) -> int:
+    @functools.cached_property
+    def rows_displaced(self) -> int:
         if not self._mode.effect.overwrites:
             return 0
         return self._displaced.count()
@@ -59,7 +62,7 @@ class Undo:
 
     def check(self, *, written: int, inserted: int, deleted: int) -> None:
         """Given the import's counts, raise `CheckFailed` for what can be told without trying."""
-        own, displaced = self.count_own(), self.count_displaced()
+        own, displaced = self.rows_own, self.rows_displaced
         if own < inserted and self._guard.has_row_policy():
             raise CheckFailed(
                 f"this role sees only {own:,} of its rows under the row policy of "
@@ -86,7 +89,7 @@ class Undo:
             raise CheckFailed(f"{table.slice_label} has none of its rows, and has others, {cause}")
         if self._plan.key:  # which keeps a row from coming back twice
             return
-        back = displaced.count() - displaced.count_not_in_table([each.name for each in displaced.columns])
+        back = self.rows_displaced - displaced.count_not_in_table([each.name for each in displaced.columns])
         if back:
             raise CheckFailed(f"{table.label} already has {back:,} of the rows that it displaced, {cause}")
 
@@ -106,7 +109,7 @@ class Undo:
                 raise CheckFailed(
                     f"{table.label} refuses a displaced row: {describe(error.orig or error)}"
                 ) from None
-            left = self.count_own()
+            left = table.count(table.is_own)
             if left:
                 raise CheckFailed(
                     f"{table.label} kept {counted(left, 'row')} of it; the likely cause is a trigger that "
