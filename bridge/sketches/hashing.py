@@ -23,6 +23,7 @@ T = TypeVar("T")
 
 _SEPARATOR = "\x1f"
 _START = "row"  # so that a row with no cell has a text too
+_TEXTS_AT_ONCE = 2048  # with many more, Python asks the system for memory each time, which triples the cost
 _NO_CELL = pa.scalar(None, pa.string())
 _ZERO = pa.scalar(0, pa.uint64())
 _loose = functools.lru_cache(2**12)(loose)
@@ -101,7 +102,10 @@ def _hash_records(records: list[dict[str, Any]], shaping: Shaping, speller: Spel
 
 
 def _hash_texts(texts: pa.Array) -> pa.Array:
-    hashes = array.array("Q", list(map(xxhash.xxh3_64_intdigest, texts.view(pa.binary()).to_pylist())))
+    hashes, cells = array.array("Q"), texts.view(pa.binary())
+    for start in range(0, len(cells), _TEXTS_AT_ONCE):
+        some = cells.slice(start, _TEXTS_AT_ONCE).to_pylist()
+        hashes.fromlist(list(map(xxhash.xxh3_64_intdigest, some)))
     return pa.Array.from_buffers(pa.uint64(), len(hashes), [None, pa.py_buffer(hashes)])
 
 
