@@ -11,7 +11,7 @@ import functools
 import os
 import threading
 import time
-from collections.abc import Callable, Collection, Coroutine
+from collections.abc import Callable, Collection, Coroutine, Sequence
 from concurrent import futures
 from typing import Any, TypeVar
 
@@ -27,19 +27,18 @@ _caller: contextvars.ContextVar[Errands | None] = contextvars.ContextVar("caller
 
 
 class Task(futures.Future[Any]):
-    """A coroutine on the loop, as other threads see it. It is done only once the coroutine has ended."""
+    """A coroutine for `start`, as other threads see it. It is done only once the coroutine has ended."""
 
     def __init__(self, coroutine: Coroutine[Any, Any, Any]) -> None:
         super().__init__()
         self.set_running_or_notify_cancel()
-        self._loop = _running_loop()
-        self._loop.call_soon_threadsafe(self._begin, coroutine)
+        self._coroutine = coroutine
 
     def interrupt(self) -> None:
-        self._loop.call_soon_threadsafe(lambda: self._task.cancel())
+        _running_loop().call_soon_threadsafe(lambda: self._task.cancel())
 
-    def _begin(self, coroutine: Coroutine[Any, Any, Any]) -> None:
-        self._task = self._loop.create_task(coroutine)
+    def _begin(self) -> None:
+        self._task = asyncio.create_task(self._coroutine)
         self._task.add_done_callback(self._end)
 
     def _end(self, task: asyncio.Task[Any]) -> None:
@@ -51,12 +50,23 @@ class Task(futures.Future[Any]):
             self.set_result(result)
 
 
+def start(tasks: Sequence[Task]) -> None:
+    """Together, since waking the loop costs as much as a quick call."""
+
+    def begin() -> None:
+        for task in tasks:
+            task._begin()
+
+    _running_loop().call_soon_threadsafe(begin)
+
+
 def run(coroutine: Coroutine[Any, Any, T]) -> T:
     """Wait for its result, and meanwhile do what it asks through `call_in_caller`."""
     errands = Errands(wait)
     context = contextvars.copy_context()
     context.run(_caller.set, errands)
-    task = context.run(Task, coroutine)
+    task = Task(coroutine)
+    context.run(start, [task])
     task.add_done_callback(errands.wake)
     try:
         while not task.done():

@@ -41,16 +41,26 @@ class Chunk:
     params: Mapping[str, Any]
 
     def __init__(
-        self, attempt: Attempt, params: Mapping[str, Any], staged: Rows, files: Sequence[str]
+        self,
+        attempt: Attempt,
+        params: Mapping[str, Any],
+        staged: Rows,
+        files: Sequence[str],
+        only: tuple[int, Any] | None = None,
     ) -> None:
+        """`only` is the position in `staged` of the one row that it holds, and that row."""
         self.import_id = attempt.import_id
         self.index = attempt.number
         self.key = f"{self.import_id}-{self.index}"
         self.params = params
         self._attempt = attempt
-        self._staged = staged
+        self._whole = staged
         self._files = files
-        self._rows = staged.to_list()
+        if only is None:
+            self._start, self._rows = 0, staged.to_list()
+        else:
+            self._start, self._rows = only[0], [only[1]]
+            self.key += f"-{self._start}"
         self._reasons: dict[int, str] = {}
         self._times_placed: Counter[int] = Counter()
 
@@ -92,6 +102,10 @@ class Chunk:
         if not same:
             raise UsageError(f"chunk.{method}() takes one of the rows that the handler was given")
         return same
+
+    @functools.cached_property
+    def _staged(self) -> Rows:
+        return self._whole.slice(self._start, len(self._rows))
 
     @functools.cached_property
     def _positions(self) -> dict[int, list[int]]:

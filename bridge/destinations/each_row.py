@@ -20,10 +20,12 @@ from bridge.destinations.handler import pack_result
 from bridge.destinations.row_calls import RowCalls
 from bridge.destinations.row_failures import RowFailures
 from bridge.ledger.job import Job
+from bridge.sources.batches import integers
 
 SAVE_SECONDS = 1.0
 _LOOK_SECONDS = 0.02  # between looks at the backoffs, and for a request to stop
 _SHORT_BACKOFF_SECONDS = 2
+_ROWS_MADE_AT_ONCE = 200
 _RESULT_BYTES_WORTH_SAVING = 16 * 2**20
 
 
@@ -58,6 +60,7 @@ class RowRun:
         self._failures = RowFailures(len(rows), limits.retries, saved.failures)
         self._unfinished = set(range(len(rows))).difference(saved.positions)
         self._untried = deque(sorted(each for each in self._unfinished if each not in self._failures))
+        self._made: dict[int, Any] = {}  # the next rows, which no call has had yet
         self._chunks: dict[int, Chunk] = {}  # of the rows that are running
         self._saves = saved.number
         self._last_error: BaseException | None = None
@@ -110,10 +113,19 @@ class RowRun:
                     return
                 position = self._untried.popleft()
             own = self._calls.attempt_for(position, self._failures.tries(position) + 1)
-            chunk = Chunk(own, self._params, self._rows.slice(position, 1), self._job.files)
-            chunk.key = f"{chunk.key}-{position}"
+            chunk = Chunk(
+                own, self._params, self._rows, self._job.files, (position, self._fresh_row(position))
+            )
             self._chunks[position] = chunk
             self._calls.start(position, chunk)
+
+    def _fresh_row(self, position: int) -> Any:
+        """An earlier call may have changed the row that it got. Rows are far quicker to make many at once."""
+        if position not in self._made:
+            if position in self._failures:
+                return self._rows.slice(position, 1).to_list()[0]
+            self._made = dict(enumerate(self._rows.slice(position, _ROWS_MADE_AT_ONCE).to_list(), position))
+        return self._made.pop(position)
 
     def _note_end(self, position: int, result: Any, error: BaseException | None) -> None:
         chunk = self._chunks.pop(position)
@@ -181,8 +193,10 @@ class RowRun:
         return outcome
 
     def _packed_results(self) -> bytes:
-        places = self._rows.places
-        return values.pack([[places[position].as_py(), data] for position, data in self._results.items()])
+        places = self._rows.places.take(integers(self._results)).to_pylist()
+        return values.pack(
+            [[place, data] for place, data in zip(places, self._results.values(), strict=True)]
+        )
 
     def _outage(self, last_reason: str) -> PermanentError:
         error = PermanentError(

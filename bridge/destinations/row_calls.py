@@ -41,6 +41,7 @@ class RowCalls:
         self._places = asyncio.Semaphore(concurrency)
         self._errands = Errands(event_loop.wait)
         self._in_hand: dict[int, futures.Future[Any]] = {}
+        self._unstarted: list[event_loop.Task] = []
         self._is_quick = False  # the latest call was quick, and succeeded
         self._ended: deque[int] = deque()
         self._borrower: int | None = None
@@ -79,6 +80,7 @@ class RowCalls:
         call: futures.Future[Any]
         if self._is_async:
             call = event_loop.Task(self._await_call(arguments))
+            self._unstarted.append(call)
         elif self._concurrency > 1:
             context = contextvars.copy_context()
             call = self._threads.submit(context.run, self._call_in_thread, arguments)
@@ -96,6 +98,7 @@ class RowCalls:
 
     def serve(self, seconds: float) -> None:
         """Do one thing that a row has asked for, or else wait that long for something to happen."""
+        self._start_tasks()
         if not self._errands.do_next(only_for=self._borrower):
             self._errands.wait(seconds)
 
@@ -120,11 +123,17 @@ class RowCalls:
         """Only an attempt that broke off has calls left."""
         self.stop_waits()
         self._errands.close()
+        self._start_tasks()
         for call in self._in_hand.values():
             if isinstance(call, event_loop.Task):
                 call.interrupt()
         futures.wait(self._in_hand.values(), SECONDS_TO_END)
         self._threads.shutdown(wait=False)
+
+    def _start_tasks(self) -> None:
+        tasks, self._unstarted = self._unstarted, []
+        if tasks:
+            event_loop.start(tasks)
 
     async def _await_call(self, arguments: tuple[Any, ...]) -> Any:
         async with self._places:

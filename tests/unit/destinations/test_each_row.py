@@ -39,6 +39,21 @@ def test_a_row_is_retried_alone_with_the_same_key_and_a_fresh_copy():
     ]
 
 
+def test_each_row_of_a_long_chunk_has_its_own_place_and_cells():
+    failed = set()
+
+    async def send(row, chunk):
+        n = row.pop("n")
+        if n % 199 == 0 and n not in failed:
+            failed.add(n)
+            raise OSError("no answer")
+        return n, chunk.place(row).line, chunk.arrow.to_pylist(), chunk.key
+
+    handled = run_handler(send, [{"n": n} for n in range(450)], each_row=True, row_concurrency=20)
+    expected = [(n + 1, (n, n + 1, [{"n": n}], f"test-0-{n}")) for n in range(450)]
+    assert [(each.line, each.result) for each in handled.results] == expected
+
+
 @pytest.mark.parametrize("retries", [0, 2])
 @pytest.mark.parametrize("row_concurrency", [1, 30])
 @pytest.mark.parametrize(
