@@ -90,7 +90,7 @@ def stage_again(ledger: Ledger, import_id: str, twin_id: str) -> None:
     size = own[0].rows if own else 1  # the twin's may be another
     unlimited = ReadOptions(max_chunk_bytes=sys.maxsize, max_chunks=sys.maxsize)
     for number, rows in enumerate(cut(staged, size, unlimited)):
-        if own[number].state == "done":
+        if own[number].state == "done" and not record.needs_publish:
             continue
         assert isinstance(rows, Rows)
         data = chunk_format.encode(rows)

@@ -34,7 +34,8 @@ def planner_for(options: ImportOptions, table_options: dict[str, Any], database_
         from bridge.destinations.library_planner import LibraryTablePlanner
 
         return LibraryTablePlanner(options.table, given, target)
-    return SqlTablePlanner(options.table, given, _sql_commit(target, database_url))
+    commit = _sql_commit(target, database_url)
+    return SqlTablePlanner(options.table, given, commit, has_large_chunks=options.chunk_size is None)
 
 
 def is_library(target: str) -> bool:

@@ -118,7 +118,8 @@ class SqlTable(TableDestination):
         if self._plan.added or self._plan.widened:
             altering.alter_for_publishing(connection, self._plan)
         change = Change(connection, self._plan, self._read_again(connection), attempt.staged)
-        self._require_all_pending(change.pending, attempt)
+        if not change.writes_chunks:
+            self._require_all_pending(change.pending, attempt)
         self._check_source(attempt, change.pending.counts.kept_keys)
         with change.writer.alone():
             outcome = self._apply_mode(change, attempt)
@@ -151,7 +152,7 @@ class SqlTable(TableDestination):
         return outcome
 
     def _require_all_pending(self, pending: PendingRows, attempt: Attempt) -> None:
-        """A crash of the server may have emptied their table. They are then taken from the store again."""
+        """A crash of the server may have emptied their table, or the plan did without them in vain."""
         if pending.counts.good == attempt.rows_pending:
             return
         for chunk in pending.find_absent(attempt.staged()):

@@ -17,7 +17,7 @@ from bridge.core.errors import SourceError, UsageError
 from bridge.core.identity import digest
 from bridge.core.previous import Earlier
 from bridge.core.report import Reject
-from bridge.core.rows import Rows
+from bridge.core.rows import Kind, Rows
 from bridge.destinations import forecasting
 from bridge.destinations.base import Forecast, Plan, Planner
 from bridge.destinations.options import TableOptions
@@ -206,9 +206,13 @@ class TablePlanner(Planner):
 
 
 class SqlTablePlanner(TablePlanner):
-    def __init__(self, table: str, options: TableOptions, commit: Commit) -> None:
+    def __init__(
+        self, table: str, options: TableOptions, commit: Commit, *, has_large_chunks: bool = False
+    ) -> None:
         super().__init__(table, options)
         self.commit = commit
+        # Each chunk that publishing writes costs a few round trips, and a user's function wants a table.
+        self._may_skip_pending = has_large_chunks and not (self._mode.reads_pending or self.functions)
         self._trial: Trial | None = None
 
     def inspect(self, connection: sa.Connection) -> None:
@@ -216,17 +220,23 @@ class SqlTablePlanner(TablePlanner):
             catalog = catalog_of(there)
             self._schema, self._name = catalog.resolve(self._options.schema, self._name)
             key = _key_of(catalog.folded(self._schema), catalog.folded(self._name))
-            self._start_with(self._read(there), warehouse_of(there))
+            table = self._read(there)
+            self._start_with(table, warehouse_of(there))
+            if self._may_skip_pending:
+                self._may_skip_pending = bool(table and statements_of(there, table).prefers_chunks())
         self._identify(key, table=key)
 
     def observe(self, source: Source, rows: Rows) -> None:
         is_first, existing = not self._columns.profile.rows, self._columns.existing
         records = self._columns.observe(source, rows)
-        if is_first and existing and self._is_checked_first(source):
+        self._may_skip_pending &= rows.kind is Kind.TEXT  # others are slow to convert
+        if is_first and existing and (self._is_checked_first(source) or self._may_skip_pending):
             with contextlib.suppress(SourceError, UsageError):  # later rows may settle a doubt
                 self._trial = Trial(self._columns.fit(existing, source).plan)
         if self._trial:
             self._trial.observe(rows, records)
+            if not (self._trial.is_all_clean or self._is_checked_first(source)):
+                self._trial = None  # the workers will convert them, and publishing will not
 
     def is_empty(self, connection: sa.Connection) -> bool:
         with self.commit.reading(connection) as there:
@@ -315,6 +325,10 @@ class SqlTablePlanner(TablePlanner):
             if self._trial and self._trial.has_checked(load):
                 bad_rows = self._trial.bad_rows
                 load = structs.replace(load, clean=self._trial.clean)
+                if self._lands_at_once(source):
+                    load = structs.replace(
+                        load, skips_pending=self._may_skip_pending and self._trial.is_all_clean
+                    )
             elif self._is_checked_first(source) and not load.widened:
                 bad_rows = None
             if self._lands_at_once(source) or load.widened:

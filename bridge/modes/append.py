@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 class Append(Mode):
     name = "append"
     lands_at_once = False
+    reads_pending = False
 
     def publish(self, change: Change) -> None:
         change.write()

@@ -22,6 +22,7 @@ class Mode(abc.ABC):
     # DuckDB and Delta Lake, which take a whole change in one call, go by it too.
     effect = Effect()
     lands_at_once = True  # otherwise chunks are written as they come, and `publish` is only for `atomic`
+    reads_pending = True  # otherwise `publish` only calls `change.write()`, which may do without pending rows
     options: tuple[str, ...] = ()  # those that it takes and some other mode does not
     grants: tuple[str, ...] = ()  # that it needs on the table, besides SELECT and INSERT
     mode_for_rejects = "append"  # by which its rejects, once mended, join the rows that landed

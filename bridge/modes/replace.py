@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 class Replace(Mode):
     name = "replace"
     effect = Effect(overwrites=True, clears=True)
+    reads_pending = False
     options = ("where", "allow_empty")
     grants = ("DELETE",)
 

@@ -24,6 +24,10 @@ class Trial:
     def clean(self) -> list[str]:
         return sorted(self._conversion.clean)
 
+    @property
+    def is_all_clean(self) -> bool:
+        return not self.bad_rows and len(self._conversion.clean) == len(self._draft.fields)
+
     def has_checked(self, plan: ColumnPlan) -> bool:
         """Whether it saw all the rows, and read them as `plan` does."""
         draft = self._draft

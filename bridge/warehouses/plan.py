@@ -20,6 +20,7 @@ class LoadPlan(ColumnPlan, frozen=True, omit_defaults=True):
     stage: str | None = None  # the table of pending rows, if the rows land at once
     # The columns that `stage` holds, and their types when it was made.
     pending: dict[str, str] = field(default_factory=dict)
+    skips_pending: bool = False  # its chunks are good as they were staged, so publishing writes those
     landings: dict[str, int] = field(default_factory=dict)  # as in a library's `Publication`
 
     def resets_a_column(self, given: Collection[str]) -> bool:

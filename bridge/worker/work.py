@@ -11,6 +11,7 @@ from bridge.core.interruptions import Blocked
 from bridge.core.outcome import Outcome
 from bridge.core.report import Report
 from bridge.core.rows import Rows
+from bridge.core.threads import in_order
 from bridge.core.wording import rows_were
 from bridge.database.transaction import ChunkTransaction
 from bridge.destinations.kinds import destination_of
@@ -56,6 +57,8 @@ class Work:
             return outcome
         if claim.number == Step.PUBLISH:
             return self._publish(record, claim, attempt)
+        if self.job.table and self.job.table.skips_pending:  # publishing reads the chunk
+            return self._commit.run(lambda _: Outcome(), attempt, claim.rows)
         if not record.needs_publish:  # its rows land now
             self._require_history_true()
         rows = chunk_format.decode(self._store.get(record.id, claim.number))
@@ -77,11 +80,12 @@ class Work:
         def has_landed() -> bool:
             return queries.has_rows_done(transaction.connection(), record.id)
 
+        def fetch(number: int) -> bytes:
+            with transaction.reading() as connection:
+                return self._store.get(record.id, number, connection)
+
         def staged() -> Iterator[Rows]:
-            for number in range(record.chunks):
-                with transaction.reading() as connection:
-                    data = self._store.get(record.id, number, connection)
-                yield chunk_format.decode(data)
+            return in_order(chunk_format.decode, map(fetch, range(record.chunks)))
 
         def approve(outcome: Outcome) -> None:
             _require_few_rejects(record, claim, outcome)

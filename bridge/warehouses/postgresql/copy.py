@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
@@ -17,6 +18,7 @@ _BARE = pyarrow.csv.WriteOptions(include_header=False, batch_size=4096, delimite
 _ESCAPES = {b"\\": rb"\\", b"\t": rb"\t", b"\n": rb"\n", b"\r": rb"\r", b'"': rb"\042"}
 _NULL = pa.scalar(r"\N")
 
+_ROWS_IN_PIECE = 4096
 _MOST_DIGITS = 38
 # A type is sent as its own Arrow type and no other: the server would take an integer's bytes for a float.
 _ARROW_TYPES = {
@@ -40,7 +42,7 @@ def arrow_type(sql: str) -> pa.DataType | None:
     return _ARROW_TYPES.get(re.sub(r"\([-\d,]+\)", "", sql))
 
 
-def copy_binary(batch: Batch) -> list[bytes] | None:
+def copy_binary(batch: Batch) -> Iterator[bytes] | None:
     """None if some cell is better read by the server, such as a time that depends on the session's zone."""
     kinds = [arrow_type(column.sql) for column in batch.columns]
     if any(kind is None for kind in kinds) or (encoder_of := _encoder_class()) is None:
@@ -53,8 +55,15 @@ def copy_binary(batch: Batch) -> list[bytes] | None:
     except pa.ArrowInvalid:
         return None
     data = pa.RecordBatch.from_arrays(arrays, batch.data.column_names)
-    encoder = encoder_of(data.schema)
-    return [encoder.write_header(), encoder.write_batch(data), encoder.finish()]
+    return _pieces(encoder_of(data.schema), data)
+
+
+def _pieces(encoder: Any, data: pa.RecordBatch) -> Iterator[bytes]:
+    """The server takes one while the next is made."""
+    yield encoder.write_header()
+    for start in range(0, len(data), _ROWS_IN_PIECE):
+        yield encoder.write_batch(data.slice(start, _ROWS_IN_PIECE))
+    yield encoder.finish()
 
 
 @functools.cache

@@ -27,11 +27,20 @@ _COLLATION = """
 SELECT attcollation::regcollation::text FROM pg_attribute
 WHERE attrelid = to_regclass(%s) AND attname = %s AND attcollation <> 0
 """
+# COPY ignores a rule. A trigger, or a key to the table itself, could tell many statements from one.
+_TELLS_COPY_FROM_INSERT = f"""{TREE}
+SELECT FROM pg_rewrite WHERE ev_class IN (SELECT oid FROM tree)
+UNION ALL SELECT FROM pg_trigger WHERE tgrelid IN (SELECT oid FROM tree) AND tgtype & 4 = 4  -- on INSERT
+  AND (NOT tgisinternal OR tgconstrrelid IN (SELECT oid FROM tree))
+"""
 _SEAL = "Rows for an undo: "
 
 
 class PostgreSQLStatements(Statements):
     _deleted_by_us = 0
+
+    def prefers_chunks(self) -> bool:
+        return self.table.takes_copy and not self.ask(_TELLS_COPY_FROM_INSERT, self.target)
 
     def literal(self, text: str) -> str:
         from psycopg.sql import quote  # an optional extra

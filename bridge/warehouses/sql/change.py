@@ -35,6 +35,7 @@ class Change:
         self.rejects = RejectSpool()
         self.deleted = 0  # rows of the table
         self.skipped = 0  # rows of the source that the mode left out
+        self.writes_chunks = plan.skips_pending and self.table.sql.prefers_chunks()
         self._staged = staged
 
     @property
@@ -53,8 +54,11 @@ class Change:
         self.writer.start_over()
         self.rejects = RejectSpool()
         conversion = Conversion(self.plan, self.table.sql.are_equal)
+        chunks = self._staged()
+        if not self.writes_chunks:
+            chunks = self.pending.move(self.writer, which, chunks)
         with self.writer.refusing_cascades():
-            for rows in self.pending.move(self.writer, which, self._staged()):
+            for rows in chunks:
                 self.rejects.extend(self.writer.write_rows(rows, conversion))
 
     @contextlib.contextmanager

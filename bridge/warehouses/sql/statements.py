@@ -34,6 +34,10 @@ class Statements(Sql, abc.ABC):
     def cell(self, name: str) -> str:
         return f"{self.target}.{self.quote(name)}"
 
+    def prefers_chunks(self) -> bool:
+        """Whether writing chunk after chunk is as quick as one INSERT of pending rows, and does the same."""
+        return False
+
     @abc.abstractmethod
     def literal(self, text: str) -> str:
         """A user's text, which is read by the type of the column that it is compared with."""
