@@ -9,7 +9,7 @@ import pyarrow as pa
 from bridge.core.actions import Action
 from bridge.core.errors import UsageError
 from bridge.tables.columns import Table
-from bridge.warehouses.duckdb.writer import Writer, as_typed
+from bridge.warehouses.duckdb.writer import Writer, as_collated, as_typed
 from bridge.warehouses.library import base, changes
 from bridge.warehouses.library.base import ACTION, LINE, Chunks, Publication, quoted
 
@@ -71,7 +71,7 @@ class Publishing:
 
     def _skip_and_delete(self) -> None:
         asked, same = self._asked, changes.same_key(self._asked)
-        skipped = changes.find_outdated(self._chunks, asked)
+        skipped = changes.find_outdated(self._chunks, asked, self._with_one_spelling)
         self._load_keys(self._left_out + skipped)
         is_older = f"EXISTS (FROM {self._target} t WHERE {same} AND {changes.table_is_newer(asked)})"
         older = self._connection.execute(f"DELETE FROM bridge_keys s WHERE {is_older} RETURNING {LINE}")
@@ -80,6 +80,19 @@ class Publishing:
         self._delete(f"EXISTS (FROM {deletes} AND {same})")
         self._left_out += skipped
         self._skipped = len(skipped) + self._one(f"SELECT count(*) FROM {deletes}") - self._deleted
+
+    def _with_one_spelling(self, rows: pa.Table) -> pa.Table:
+        """Each key of text is given as in the first row that its column's collation finds equal."""
+        for column in self._table.columns:
+            if column.name in self._asked.key and column.family == "text":
+                self._connection.register("bridge_rows", rows)
+                name = quoted(column.name)
+                cells = as_collated([name], self._target, f"SELECT {name}, {LINE} FROM bridge_rows")
+                spelled = f"SELECT arg_min({name}, {LINE}) OVER (PARTITION BY {name}) FROM ({cells})"
+                found = self._connection.execute(f"{spelled} ORDER BY {LINE}").to_arrow_table()
+                rows = rows.sort_by(LINE)
+                rows = rows.set_column(rows.column_names.index(column.name), column.name, found.column(0))
+        return rows
 
     def _load_keys(self, left_out: list[int]) -> bool:
         keys = changes.keys(self._chunks, self._asked, left_out)

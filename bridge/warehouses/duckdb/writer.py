@@ -18,6 +18,13 @@ def as_typed(columns: list[Column], names: list[str], rows: str) -> str:
     return f"SELECT {', '.join(cells)} FROM {rows}"
 
 
+def as_collated(key: list[str], table: str, rows: str) -> str:
+    """A union gives these quoted columns of the query `rows` the collation that they have in the table."""
+    if not key:
+        return rows
+    return f"SELECT {', '.join(key)} FROM {table} WHERE false UNION ALL BY NAME {rows}"
+
+
 class Writer:
     def __init__(
         self, connection: duckdb.DuckDBPyConnection, table: Table, key: list[str], *, only_changes: bool
@@ -56,7 +63,9 @@ class Writer:
             self._run(f"INSERT INTO {self._target} ({listed}) SELECT {listed} FROM bridge_rows")
             return
         rows = as_typed(columns, reader.schema.names, "bridge_rows")
-        self._run(f"CREATE OR REPLACE TEMP TABLE bridge_pending AS {self._as_collated(rows)}")
+        self._run(
+            f"CREATE OR REPLACE TEMP TABLE bridge_pending AS {as_collated(self._key, self._target, rows)}"
+        )
         self._sift()
         parents_are_there = " AND ".join(self._has_parent(link) for link in self._own_links(columns))
         if not parents_are_there:
@@ -69,12 +78,6 @@ class Writer:
             self._write_pending(columns, f"{LINE} IN (FROM bridge_ready)")
             self._run(f"DELETE FROM bridge_pending WHERE {LINE} IN (FROM bridge_ready)")
         self._refuse(f"SELECT {LINE} FROM bridge_pending", f"it breaks {self._own_links(columns)[0][0]}")
-
-    def _as_collated(self, rows: str) -> str:
-        """A union gives the key the collation that it has in the table."""
-        if not self._key:
-            return rows
-        return f"SELECT {', '.join(self._key)} FROM {self._target} WHERE false UNION ALL BY NAME {rows}"
 
     def _write_pending(self, columns: list[Column], which: str) -> None:
         rows, is_new = f"(FROM bridge_pending WHERE {which}) s", "true"

@@ -1,6 +1,6 @@
 """What both libraries need to match rows by key. In their SQL, `t` is the table and `s` the rows."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -45,13 +45,20 @@ def keys(chunks: Chunks, asked: Publication, left_out: list[int]) -> pa.Table | 
     return pa.concat_tables(parts)
 
 
-def find_outdated(chunks: Chunks, asked: Publication) -> list[int]:
-    """The lines that another row of the source outdates, as in `modes/upsert.py`. They are skipped."""
+def find_outdated(
+    chunks: Chunks, asked: Publication, respell: Callable[[pa.Table], pa.Table] | None = None
+) -> list[int]:
+    """The lines that another row of the source outdates, as in `modes/upsert.py`. They are skipped.
+
+    `respell` gives one spelling to the keys that the table takes for the same.
+    """
     if not (asked.order_by or asked.deletes):
         return []
     rows = keys(chunks, asked, asked.left_out)
     if rows is None:
         return []
+    if respell:
+        rows = respell(rows)
     is_delete = pc.equal(rows[ACTION], int(Action.DELETE))
     if asked.order_by:  # only a delete with no order outdates all before it
         is_delete = pc.and_(is_delete, pc.is_null(rows[asked.order_by]))

@@ -129,3 +129,27 @@ def test_keys_and_slices_go_by_their_columns_collation(tmp_path, sqlite_url, duc
         assert not load("k,v\nNorth,1\nNorth,2\n").already_loaded
         load("k,v\nb,4\nB,5\n", mode="upsert", key="k")
     assert duck.rows("t", "v") == [(1,), (2,), (3,), (5,)]
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "kept"),
+    [
+        ("k,v\nb,9\nB,5\nc,1\n", {"order_by": "v"}, [(1,), (9,)]),
+        ("k,v,op\nb,4,\nc,1,\nB,,D\n", {"delete_when": {"op": "D"}}, [(1,)]),
+        ("k,v,op\nB,,D\nb,4,\nc,1,\n", {"delete_when": {"op": "D"}}, [(1,), (4,)]),
+    ],
+)
+def test_a_row_outdates_another_whose_key_the_collation_finds_equal(
+    tmp_path, sqlite_url, duck, text, options, kept
+):
+    duck.sql("CREATE TABLE t (k varchar COLLATE nocase, v int)")
+    Path("in.csv").write_text(text)
+    with ByHandSite(tmp_path, sqlite_url) as site:
+        report = site.run("in.csv", table="t", target=duck.target, mode="upsert", key="k", **options).wait()
+    assert (duck.rows("t", "v"), report.rows_skipped) == (kept, 3 - len(kept))
+
+
+def test_more_rows_than_a_row_group_land_in_their_order(tmp_path, sqlite_url, duck):
+    with ByHandSite(tmp_path, sqlite_url) as site:
+        site.run(numbers_file(250_000), None, table="t", target=duck.target).wait()
+    assert duck.sql("SELECT count(*), count(*) FILTER (n = rowid) FROM t") == [(250_000, 250_000)]
