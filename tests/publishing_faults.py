@@ -1,6 +1,6 @@
 """Strikes the first attempt to publish each table whose name is a fault and a moment.
 
-With arguments this is `fanout`, and with none it is the library's process.
+As `worker` this is `fanout`, and otherwise it is the library's process.
 """
 
 import os
@@ -63,4 +63,4 @@ def as_fanout():
 
 
 if __name__ == "__main__":
-    as_fanout() if sys.argv[1:] else as_library()
+    as_fanout() if "worker" in sys.argv else as_library()

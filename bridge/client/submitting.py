@@ -32,6 +32,7 @@ log = logging.getLogger("bridge")
 def submit(source: object, request: Request) -> Import:
     with contextlib.closing(request.backend):
         opened = _open(source, request)
+        request.planner.commit.warm_up()
         request.backend.check()
         ledger = Ledger(request.settings)
         admission = _stage_and_admit(ledger, opened, request)

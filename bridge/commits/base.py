@@ -139,6 +139,9 @@ class Commit(abc.ABC):
     def run(self, step: Step, attempt: Attempt, rows: int) -> Outcome:
         """Take the step, for a chunk of so many rows, in the transaction that will hold its proof."""
 
+    def warm_up(self) -> None:  # noqa: B027
+        """Begin what `prepare` would have to wait for."""
+
     def prepare(self) -> None:  # noqa: B027
         """Make the database ready for its first import. A preview does not call this."""
 

@@ -62,6 +62,9 @@ class LibraryCommit(Commit):
     def plan(self) -> CommitPlan:
         return self._plan
 
+    def warm_up(self) -> None:
+        self.table.warm_up()
+
     def prepare(self) -> None:
         self.table.call("hold")
 

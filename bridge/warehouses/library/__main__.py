@@ -16,18 +16,21 @@ from bridge.core.errors import UsageError, missing_extra
 from bridge.core.redact import describe
 from bridge.warehouses import warehouse_for
 from bridge.warehouses.library import LibraryWarehouse, wire
-from bridge.warehouses.library.base import Chunks, IsHeld, Place
+from bridge.warehouses.library.base import Chunks, IsHeld, Library, Place
+
+
+def _library(scheme: str) -> type[Library]:
+    warehouse = warehouse_for(scheme)
+    assert isinstance(warehouse, LibraryWarehouse)
+    try:
+        return warehouse.load()
+    except ImportError:
+        raise missing_extra("this target", warehouse.extra) from None
 
 
 def _call(scheme: str, place: object, method: str, arguments: list[object], chunks: Chunks) -> Any:
     """Each argument is made into what the method's annotation says."""
-    warehouse = warehouse_for(scheme)
-    assert isinstance(warehouse, LibraryWarehouse)
-    try:
-        kind = warehouse.load()
-    except ImportError:
-        raise missing_extra("this target", warehouse.extra) from None
-    function = getattr(kind(chunks, msgspec.convert(place, Place)), method)
+    function = getattr(_library(scheme)(chunks, msgspec.convert(place, Place)), method)
     parameters = inspect.signature(function).parameters.values()
     return function(*map(msgspec.convert, arguments, [each.annotation for each in parameters]))
 
@@ -55,6 +58,9 @@ def main() -> None:
         signal.signal(number, signal.SIG_IGN)  # its owner decides when to stop
     answers = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
+    for scheme in sys.argv[1:]:
+        with contextlib.suppress(Exception):  # the first call will tell of it
+            _library(scheme)
     with contextlib.suppress(EOFError, BrokenPipeError):
         while select.select([sys.stdin], [], [], wire.IDLE_SECONDS)[0]:
             wire.send(answers, _answer(sys.stdin.buffer))

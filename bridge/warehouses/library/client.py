@@ -48,6 +48,9 @@ class LibraryTable:
             raise UsageError(f"the target {self.target!r} must have the form {self.warehouse.url_forms}")
         return place
 
+    def warm_up(self) -> None:
+        process.start(targets.scheme_of(self.target))
+
     def call(self, method: str, *arguments: object, chunks: Iterable[list[bytes]] = ()) -> Any:
         """A method of `Library`. Records come back as plain values."""
         request = [targets.scheme_of(self.target), self.place, method, arguments]

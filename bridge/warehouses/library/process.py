@@ -23,10 +23,11 @@ _own = threading.local()
 
 
 class _Process:
-    def __init__(self) -> None:
+    def __init__(self, *schemes: str) -> None:
+        """It imports the libraries of these schemes at once, and others when they are called."""
         self.owner, self.used_at = os.getpid(), time.monotonic()
         self.child = subprocess.Popen(
-            [sys.executable, "-P", "-m", library.__name__],
+            [sys.executable, "-P", "-m", library.__name__, *schemes],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, map(str, sys.path)))},
@@ -46,9 +47,13 @@ def _end(child: subprocess.Popen[bytes], owner: int) -> None:
         pass
 
 
-def call(request: list[Any], chunks: Iterable[list[bytes]]) -> tuple[str, Any]:
+def start(*schemes: str) -> None:
     if not hasattr(_own, "process") or not _own.process.is_ready:
-        _own.process = _Process()
+        _own.process = _Process(*schemes)
+
+
+def call(request: list[Any], chunks: Iterable[list[bytes]]) -> tuple[str, Any]:
+    start()
     process = _own.process
     try:
         wire.send(process.child.stdin, request)
