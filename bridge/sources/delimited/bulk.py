@@ -62,11 +62,11 @@ class BulkParser:
         self._escaped_mark = re.compile(rb"\\[%(q)b%(d)b\r\n. ]" % marks)
         # Arrow takes a misplaced or unclosed quote without a word, so it sees only what this matches.
         self._regular = re.compile(
-            rb"[^%(q)b]*+(?:(?>(?<![^%(d)b\r\n])%(q)b[^%(q)b]*+(?:%(q)b%(q)b[^%(q)b]*+)*+%(q)b(?![^%(d)b\r\n]))"
+            rb"[^%(q)b]*+(?>(?<![^%(d)b\r\n])%(q)b[^%(q)b]*+(?>%(q)b%(q)b[^%(q)b]*+)*+%(q)b(?![^%(d)b\r\n])"
             rb"[^%(q)b]*+)*+" % marks
         )
         # Slower, as it goes field by field: with spaces around the quotes, or with a quote inside a field.
-        quoted = rb"%(q)b[^%(q)b]*+(?:%(q)b%(q)b[^%(q)b]*+)*+%(q)b"
+        quoted = rb"%(q)b[^%(q)b]*+(?>%(q)b%(q)b[^%(q)b]*+)*+%(q)b"
         field = (
             (
                 rb"(?> *+%b *+|[^%%(q)b%%(d)b\r\n]*+)"
@@ -76,7 +76,7 @@ class BulkParser:
             % quoted
             % marks
         )
-        self._records = re.compile(rb"(?>%b(?:%b%b)*+(?:\r\n?|\n))*+" % (field, marks[b"d"], field))
+        self._records = re.compile(rb"(?>%b(?>%b%b)*+(?:\r\n?|\n))*+" % (field, marks[b"d"], field))
 
     def take(self, cursor: Cursor, least_bytes: int, most_bytes: int) -> Stretch | None:
         """Moves `cursor` over a stretch, unless that would be too short."""

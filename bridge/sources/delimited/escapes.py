@@ -64,7 +64,7 @@ class EscapeSigns:
         }
         # Up to the first backslash that is no escape, as in a Windows path.
         self._all_escapes = re.compile(
-            rb"(?:[^\\]*+(?:\\\\|(?<!\b[A-Z]:)\\%(f)b|\\N(?=[%(d)b%(q)b\r\n])|\\\.[\r\n]))*+[^\\]*+" % marks
+            rb"(?>[^\\]*+(?:\\\\|(?<!\b[A-Z]:)\\%(f)b|\\N(?=[%(d)b%(q)b\r\n])|\\\.[\r\n]))*+[^\\]*+" % marks
         )
         # JSON in a CSV field has backslashes of its own.
         self._json = re.compile(rb'""(?<=[{\[]"")')

@@ -36,15 +36,15 @@ class Dialect:
 def _field_pattern(dialect: Dialect) -> re.Pattern[bytes]:
     """Its groups are the text in quotes, the text outside them, and what ends the field."""
     if dialect.has_escapes:
-        inside = rb"(?:[^%(q)b\\]++|%(q)b%(q)b|\\(?s:.))*+"
-        bare = rb"(?:[^%(d)b\r\n\\]++|\\(?s:.))*+"
+        inside = rb"(?>[^%(q)b\\]++|%(q)b%(q)b|\\(?s:.))*+"
+        bare = rb"(?>[^%(d)b\r\n\\]++|\\(?s:.))*+"
         if dialect.is_long:
-            bare = rb"(?:\\(?s:.)|(?!%(d)b)[^\r\n\\])*+"
+            bare = rb"(?>\\(?s:.)|(?!%(d)b)[^\r\n\\])*+"
     else:
-        inside = rb"[^%(q)b]*+(?:%(q)b%(q)b[^%(q)b]*+)*+"
+        inside = rb"[^%(q)b]*+(?>%(q)b%(q)b[^%(q)b]*+)*+"
         bare = rb"[^%(d)b\r\n]*+"
         if dialect.is_long:
-            bare = rb"(?:(?!%(d)b)[^\r\n])*+"
+            bare = rb"(?>(?!%(d)b)[^\r\n])*+"
     quoted = rb"%(q)b(" + inside + rb")%(q)b"
     if not dialect.delimiter.startswith(" "):
         quoted += b" *+"

@@ -13,7 +13,7 @@ from bridge.sources.base import Source, excerpt
 from bridge.sources.batches import single_column
 from bridge.sources.options import past
 
-_ALL_BUT_BRACKETS = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?|[^"\[\]{}]++')
+_ALL_BUT_BRACKETS = re.compile(r'"[^"\\]*+(?>\\.[^"\\]*+)*+"?|[^"\[\]{}]++')
 
 
 def json_rows(lines: Iterable[tuple[int, str]], source: Source) -> Iterator[Rows | Reject]:

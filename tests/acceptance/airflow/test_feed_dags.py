@@ -75,7 +75,7 @@ def test_a_month(airflow, place):
     deliver(month.folder / "plain/a.csv", "n\n1\n")
     for name in (*FEEDS, "plain"):
         airflow.set_paused(f"feed_{name}", False)
-        site.callback(airflow.set_paused, f"feed_{name}", True)
+        site.callback(airflow.stop_dag, f"feed_{name}")
 
     def has_polled():
         feeds = [feed for feed in state.feed_states(ledger) if feed.name in FEEDS]
