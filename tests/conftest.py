@@ -34,6 +34,7 @@ def pytest_configure(config):
 
 def pytest_collection_finish():
     gc.freeze()  # or each full collection, here and in every fork, would search all the collected tests
+    gc.set_threshold(100_000)  # as the command does
 
 
 @pytest.fixture(autouse=True)

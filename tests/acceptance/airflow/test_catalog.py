@@ -115,7 +115,7 @@ def site(airflow, tmp_path_factory):
         airflow.wait_for_dags([*EXAMPLES, "shifting_catalog"])
         paused = [airflow.api("GET", f"/dags/{dag_id}")["is_paused"] for dag_id in EXAMPLES]
         for dag_id in EXAMPLES:
-            stack.callback(airflow.set_paused, dag_id, True)
+            stack.callback(airflow.stop_dag, dag_id)
 
         start(airflow, "daily_incremental_refresh")
         start(airflow, "example_workflow")
