@@ -119,7 +119,7 @@ class SqlTable(TableDestination):
             altering.alter_for_publishing(connection, self._plan)
         change = Change(connection, self._plan, self._read_again(connection), attempt.staged)
         if not change.writes_chunks:
-            self._require_all_pending(change.pending, attempt)
+            self._require_all_pending(change, attempt)
         self._check_source(attempt, change.pending.counts.kept_keys)
         with change.writer.alone():
             outcome = self._apply_mode(change, attempt)
@@ -151,8 +151,9 @@ class SqlTable(TableDestination):
             )
         return outcome
 
-    def _require_all_pending(self, pending: PendingRows, attempt: Attempt) -> None:
+    def _require_all_pending(self, change: Change, attempt: Attempt) -> None:
         """A crash of the server may have emptied their table, or the plan did without them in vain."""
+        pending = change.pending
         if pending.counts.good == attempt.rows_pending:
             return
         for chunk in pending.find_absent(attempt.staged()):
@@ -160,8 +161,10 @@ class SqlTable(TableDestination):
             if self._transform:
                 rows, _ = self._transform.apply(chunk)
             if len(rows):
-                self._put_pending(pending, rows)
-        if pending.counts.good != attempt.rows_pending:
+                rejects = self._put_pending(pending, rows)
+                if self._plan.skips_pending:  # otherwise their chunk has reported them
+                    change.unfit.extend(rejects)
+        if pending.counts.good + len(change.unfit) != attempt.rows_pending:
             raise CheckFailed(
                 f"its pending rows were lost, and its chunks now give {pending.counts.good:,} good rows "
                 f"where they gave {attempt.rows_pending:,}; give it up with "

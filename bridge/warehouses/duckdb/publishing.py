@@ -89,7 +89,7 @@ class Publishing:
                 name = quoted(column.name)
                 cells = as_collated([name], self._target, f"SELECT {name}, {LINE} FROM bridge_rows")
                 spelled = f"SELECT arg_min({name}, {LINE}) OVER (PARTITION BY {name}) FROM ({cells})"
-                found = self._connection.execute(f"{spelled} ORDER BY {LINE}").to_arrow_table()
+                found = self._connection.sql(f"{spelled} ORDER BY {LINE}").to_arrow_table()
                 rows = rows.sort_by(LINE)
                 rows = rows.set_column(rows.column_names.index(column.name), column.name, found.column(0))
         return rows

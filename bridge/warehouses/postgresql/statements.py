@@ -31,7 +31,8 @@ WHERE attrelid = to_regclass(%s) AND attname = %s AND attcollation <> 0
 _TELLS_COPY_FROM_INSERT = f"""{TREE}
 SELECT FROM pg_rewrite WHERE ev_class IN (SELECT oid FROM tree)
 UNION ALL SELECT FROM pg_trigger WHERE tgrelid IN (SELECT oid FROM tree) AND tgtype & 4 = 4  -- on INSERT
-  AND (NOT tgisinternal OR tgconstrrelid IN (SELECT oid FROM tree))
+  AND (NOT tgisinternal
+    OR tgconstrrelid IN (SELECT oid FROM tree UNION SELECT relid FROM pg_partition_ancestors(tgrelid)))
 """
 _SEAL = "Rows for an undo: "
 

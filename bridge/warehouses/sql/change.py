@@ -33,6 +33,7 @@ class Change:
         self.writer = writer_of(connection, plan)
         self.savepoint = connection.begin_nested
         self.rejects = RejectSpool()
+        self.unfit = RejectSpool()  # rows that no chunk has rejected, and that could not become pending
         self.deleted = 0  # rows of the table
         self.skipped = 0  # rows of the source that the mode left out
         self.writes_chunks = plan.skips_pending and self.table.sql.prefers_chunks()
@@ -53,6 +54,7 @@ class Change:
         """
         self.writer.start_over()
         self.rejects = RejectSpool()
+        self.rejects.extend(self.unfit)
         conversion = Conversion(self.plan, self.table.sql.are_equal)
         chunks = self._staged()
         if not self.writes_chunks:

@@ -125,3 +125,29 @@ def test_a_file_whose_chunks_were_lost_before_publishing_loads_when_it_is_run_ag
     assert ids(site) == []
     assert site.run("in.csv", None, table="t", atomic=True).wait().rows_done == 5
     assert ids(site) == [1, 2, 3, 4, 5]
+
+
+def test_a_partition_whose_parent_refers_to_itself_gets_one_insert(site):
+    site.sql(f"DROP TABLE t; {PLAIN.replace('TABLE t', 'TABLE p')} PARTITION BY RANGE (id)")
+    site.sql("CREATE TABLE t PARTITION OF p DEFAULT; ALTER TABLE p ADD FOREIGN KEY (parent) REFERENCES p")
+    assert finish(site, start(site)).rows_done == 5
+
+
+def test_a_value_that_a_changed_table_no_longer_takes_is_a_reject(site):
+    site.sql("INSERT INTO t VALUES (4, 1)")
+    run = start(site)
+    site.work()
+    site.sql(f"ALTER TABLE t ALTER parent SET NOT NULL; {TRIGGER}")
+    report = site.resume(run, max_rejects=3).wait()
+    assert (report.rows_done, ids(site)) == (2, [1, 3, 4])
+    assert [reject.line for reject in run.rejects()] == [3, 5, 6]
+
+
+def test_a_target_takes_its_slice_from_the_chunks_of_a_ledger_elsewhere(site, tmp_path, sqlite_url):
+    site.sql("INSERT INTO t VALUES (8, 1), (9, 2)")
+    with ByHandSite(tmp_path, sqlite_url) as elsewhere:
+        target = site.settings["database_url"]
+        run = start(elsewhere, "id\n1\n2\n3\n4\n5\n", mode="replace", where={"parent": 1}, target=target)
+        assert pending_rows(site, run) == 0
+        assert finish(elsewhere, run).rows_deleted == 1
+    assert site.sql("SELECT parent, count(*) FROM t GROUP BY 1 ORDER BY 1") == [(1, 5), (2, 1)]
