@@ -5,6 +5,7 @@ import contextlib
 import functools
 import os
 import random
+import statistics
 import threading
 import time
 from collections import Counter
@@ -53,6 +54,7 @@ def api_calls(bench: Bench) -> Iterator[Figure]:
     api = Api()
     worker = psutil.Process(bench.start_worker(FANOUT, "worker", "--concurrency", WORKERS).pid)
     rows = bench.scaled(ROWS)
+    running: list[float] = []  # each timed import's seconds, by the ledger
 
     def run(count: int, *flags: object) -> float:
         path = bench.folder / "ids.csv"
@@ -61,6 +63,11 @@ def api_calls(bench: Bench) -> Iterator[Figure]:
         seconds, _ = bench.timed(*bench.fanout(path, "--param", f"url={api.url}", "--max-rejects", 5, *flags))
         (rejected,) = bench.latest("rows_rejected")
         require("the rows that the API accepted, and the rejects", len(api.accepted) + rejected, count)
+        return seconds
+
+    def timed_run() -> float:
+        seconds = run(rows, *EACH_ROW)
+        running.extend(bench.latest("finished_at - created_at"))
         return seconds
 
     def kill_at_random() -> None:
@@ -83,11 +90,10 @@ def api_calls(bench: Bench) -> Iterator[Figure]:
 
     run(400, *EACH_ROW, "--chunk-size", 100)  # so that both processes are warm
     cpu_before = cpu_seconds()
-    [seconds] = bench.medians({"each_row": lambda: run(rows, *EACH_ROW)})
+    [seconds] = bench.medians({"each_row": timed_run})
     ideal = rows / (1 - FAILING_SHARE) * API_SECONDS / (WORKERS * AT_ONCE)
     yield at_most(f"{rows:,} API calls, beside the ideal time", seconds, ideal, 1.5)
-    (running,) = bench.latest("finished_at - created_at")
-    yield at_most("the last of those, without the command's start-up", running, ideal)
+    yield at_most("the same imports, without the command's start-up", statistics.median(running), ideal)
     cpu_per_row = (cpu_seconds() - cpu_before) / (rows * bench.repeats)
     yield Figure("the workers' CPU for each row, with its call", f"{cpu_per_row * 1000:.2f} ms")
     ours, theirs = repeats_under_kills(*EACH_ROW), repeats_under_kills(*PLAIN)
