@@ -11,7 +11,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _MOST_THREADS = 4  # in one stage of reading: with more, another stage is the slowest, and only memory grows
-_MOST_BEHIND = 1  # items: with more, only memory grows
+_MOST_BEHIND = 3  # items: enough that a slow one holds up no other stage
 
 
 def thread_count() -> int:

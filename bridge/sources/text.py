@@ -15,7 +15,7 @@ from bridge.sources.base import Source
 from bridge.sources.options import named, past
 from bridge.sources.streams import Stream
 
-BLOCK_BYTES = 3 * 2**20  # more is a little quicker, and takes the caller near 300 MB
+BLOCK_BYTES = 2**21
 # Ctrl-Z, with which DOS ends a file: on a line of its own, or as the very last bytes.
 _END_MARK = re.compile(rb"(?:(?<![^\r\n])\x1a++[\r\n]*+|\x1a++)\Z")
 _END_MARK_BYTES = 1024
