@@ -11,11 +11,12 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 _MOST_THREADS = 4  # in one stage of reading: with more, another stage is the slowest, and only memory grows
-_MOST_BEHIND = 3  # items: enough that a slow one holds up no other stage
+_MOST_BEHIND = 1  # item: more take memory, and save no time
 
 
 def thread_count() -> int:
-    return min(int(pa.cpu_count()), _MOST_THREADS)
+    """One core is left for the stages before and after."""
+    return max(min(int(pa.cpu_count()) - 1, _MOST_THREADS), 1)
 
 
 def in_order(work: Callable[[T], R], items: Iterable[T]) -> Iterator[R]:
