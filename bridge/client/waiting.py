@@ -46,7 +46,7 @@ class Waiter:
                     waited = time.monotonic() - self._began
                     if timeout is not None and waited >= timeout:
                         raise TimeoutError(f"import {self._id} is still running after {timeout:g} s")
-                    time.sleep(self._pause(waited))
+                    self._pause(waited)
         except KeyboardInterrupt as interruption:
             if self._pool:
                 self._pool.terminate()  # it finishes the chunks in hand
@@ -61,10 +61,14 @@ class Waiter:
             self._pool.join()
         return report
 
-    def _pause(self, waited: float) -> float:
+    def _pause(self, waited: float) -> None:
         """Long while the end is far off, since each look takes time from the workers."""
+        if self._pool and self._pool.is_alive():
+            self._pool.join(_LONGEST_PAUSE_SECONDS)  # it ends with the import
+            return
         time_left = waited * self._rows_left / self._rows_gone if self._rows_gone else 0
-        return min(max(0.01 + waited / 500, min(time_left / 3, waited)), _LONGEST_PAUSE_SECONDS)
+        shortest = 0.01 + waited / 100
+        time.sleep(min(max(shortest, min(time_left / 3, waited)), _LONGEST_PAUSE_SECONDS))
 
     def _ending(self, progress: Progress) -> Report | None:
         self._pool = self._latest_pool()  # before the look, so that a pool begun after it is not joined
