@@ -89,13 +89,14 @@ class Process:
 
     def wait_until(self, ready: Callable[[], object], timeout: float = 60) -> None:
         """Return once `ready()` is true; otherwise stop the program and raise with the end of its log."""
-        deadline = time.monotonic() + timeout
+        began = time.monotonic()
         while not ready():
+            waited = time.monotonic() - began
             if not self.running:
                 raise self._failure(f"exited with status {self._popen.returncode}")
-            if time.monotonic() > deadline:
+            if waited > timeout:
                 raise self._failure(f"was not ready after {timeout:g} s")
-            time.sleep(0.05)
+            time.sleep(min(0.05 + waited / 10, 1))  # asking often would slow a server that is slow to start
 
     def wait_for_success(self) -> None:
         if status := self.wait():

@@ -15,7 +15,7 @@ from bridge.ledger.ledger import Ledger
 from devstack.process import HOST, Process
 from tests.feeds import deliver
 from tests.month import DAYS, FEEDS, Month
-from tests.sites import Site
+from tests.sites import Site, eventually
 
 pytestmark = pytest.mark.timeout(150 * DAYS)
 
@@ -66,7 +66,8 @@ def kill_a_polling_task(airflow, ledger):
                 return found["task_instances"]
         return None
 
-    os.kill(airflow.eventually(loading)[0]["pid"], signal.SIGKILL)
+    [task, *_] = eventually(loading, timeout=150)  # it looks often, as a poll is soon over
+    os.kill(task["pid"], signal.SIGKILL)
 
 
 def test_a_month(airflow, place):

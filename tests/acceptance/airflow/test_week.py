@@ -95,7 +95,7 @@ def play(feed):
     late = feed.run(TUESDAY)
     feed.load(MONDAY, feed.deliver(MONDAY, range(100, 110)))
 
-    eventually(lambda: late.task_state("wait_for_file") == "deferred")
+    feed.airflow.eventually(lambda: late.task_state("wait_for_file") == "deferred")
     with feed.killing_the_writer():
         rows = feed.deliver(TUESDAY, range(200, 210))
     feed.landed(TUESDAY, rows, late)
