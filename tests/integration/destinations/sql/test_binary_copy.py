@@ -52,9 +52,10 @@ CELLS = [
 ]
 
 
-def test_each_type_comes_out_as_from_its_text(postgres):
+def test_each_type_comes_out_as_from_its_text(postgres, monkeypatch):
+    monkeypatch.setattr("bridge.warehouses.postgresql.copy._ROWS_IN_PIECE", 3)
     for sql, texts in CELLS:
-        cells = [*texts, None]
+        cells = [*texts, None] * 3  # so that pieces begin in the middle of Arrow's buffers
         with postgres.database.transaction() as connection:
             driver = connection.connection.driver_connection
             driver.execute(f"DROP TABLE IF EXISTS t; CREATE TABLE t (id serial, v {sql})")
