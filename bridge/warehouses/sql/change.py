@@ -14,7 +14,7 @@ from bridge.tables.conversion import Conversion
 from bridge.warehouses.plan import LoadPlan
 from bridge.warehouses.sql import writer_of
 from bridge.warehouses.sql.displaced import DisplacedRows
-from bridge.warehouses.sql.pending import PendingRows
+from bridge.warehouses.sql.pending import EVERY_ROW, PendingRows
 from bridge.warehouses.sql.rows import TableRows
 
 _ROUNDS_OF_DELETING = 3  # another session may insert a row during one
@@ -47,7 +47,7 @@ class Change:
     def updated(self) -> int:
         return self.writer.updated
 
-    def write(self, which: str = "1 = 1") -> None:
+    def write(self, which: str = EVERY_ROW) -> None:
         """Insert the pending rows that meet `which`, or with a key upsert them. Those refused are rejects.
 
         A mode does this once, or again after a rollback.
@@ -57,7 +57,9 @@ class Change:
         self.rejects.extend(self.unfit)
         conversion = Conversion(self.plan, self.table.sql.are_equal)
         chunks = self._staged()
-        if not self.writes_chunks:
+        if self.writes_chunks:
+            assert which == EVERY_ROW, "a mode that chooses among the rows needs reads_pending"
+        else:
             chunks = self.pending.move(self.writer, which, chunks)
         with self.writer.refusing_cascades():
             for rows in chunks:

@@ -42,7 +42,7 @@ ACTION = Column("bridge_action", "smallint", "integer", bits=16)
 _OMITTED = Column("bridge_omitted", "text", "text")
 _MOST_COLUMNS = 1000  # that every database takes, with those five
 _LINES_AT_ONCE = 5000
-_EVERY_ROW = "1 = 1"
+EVERY_ROW = "1 = 1"
 
 
 class Counts(NamedTuple):
@@ -186,7 +186,7 @@ class PendingRows:
     def asking(self, *actions: int) -> str:
         """Whether a pending row has one of these actions or marks."""
         if not self._plan.has_actions:
-            return _EVERY_ROW if Action.WRITE in actions else "1 = 0"
+            return EVERY_ROW if Action.WRITE in actions else "1 = 0"
         return f"{ACTION.name} IN ({', '.join(str(int(action)) for action in actions)})"
 
     def mark(self, mark: int, which: str) -> int:
@@ -293,7 +293,7 @@ class PendingRows:
 
     def _move_by_sql(self, writer: Writer, condition: str) -> bool:
         rows = f"{self.name} WHERE {condition}"
-        if condition == _EVERY_ROW:
+        if condition == EVERY_ROW:
             count, partial = self.counts.rows, self.counts.partial
         else:
             count, partial = self._sql.run(f"SELECT count(*), count({_PARTIAL.name}) FROM {rows}").one()
