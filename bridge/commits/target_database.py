@@ -52,7 +52,7 @@ class Target:
         if self.id is None or not is_up_to_date:
             with self.exclusive("") as connection:
                 schema.metadata.create_all(connection)
-                own_tables.keep_all_private(connection)
+                own_tables.keep_all_private(connection, [schema.receipts])
                 own_tables.warn_of_subscribers(connection, schema.identity.name)
                 if self._id_of(connection) is None:
                     connection.execute(schema.identity.insert(), {"id": uuid.uuid4().hex, "format": _FORMAT})

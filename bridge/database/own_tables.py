@@ -1,6 +1,7 @@
 """Keeps our tables from harming their neighbours on PostgreSQL. The other databases need nothing."""
 
 import logging
+from collections.abc import Iterable
 
 import sqlalchemy as sa
 
@@ -18,10 +19,8 @@ WHERE {tables} AND pg_has_role(relowner, 'USAGE') AND given.grantee <> relowner
   AND usual.grantee = given.grantee AND defaclrole = relowner
   AND defaclobjtype = 'r' AND defaclnamespace IN (0, relnamespace)
 """
-# The ledger's version holds no cell, and a role that could not read it might start a second ledger.
 _ALL_OURS = """relnamespace = to_regnamespace(quote_ident(current_schema())) AND relkind = 'r'
-  AND relname ~
-    '^bridge_(imports|history|chunks|payloads|rejects|receipts|sketches|feed_files|(stage|displaced)_.*)$'"""
+  AND (relname = ANY (%s) OR relname ~ '^bridge_(stage|displaced)_')"""
 _PUBLICATIONS = """
 SELECT pubname FROM pg_publication_tables
 WHERE (schemaname, tablename) IN (
@@ -36,12 +35,12 @@ def keep_private(connection: sa.Connection, table: str) -> None:
     _revoke_default_grants(connection, "c.oid = to_regclass(%s)", table)
 
 
-def keep_all_private(connection: sa.Connection) -> None:
-    """The same for all of ours in the default schema, with those that an earlier release left."""
-    _revoke_default_grants(connection, _ALL_OURS)
+def keep_all_private(connection: sa.Connection, tables: Iterable[sa.Table]) -> None:
+    """The same for these in the default schema, and for any import's that an earlier release left."""
+    _revoke_default_grants(connection, _ALL_OURS, [table.name for table in tables])
 
 
-def _revoke_default_grants(connection: sa.Connection, tables: str, *values: str) -> None:
+def _revoke_default_grants(connection: sa.Connection, tables: str, *values: object) -> None:
     if connection.dialect.name != "postgresql":
         return
     for table, grantee in connection.exec_driver_sql(_DEFAULT_GRANTS.format(tables=tables), values).all():

@@ -10,6 +10,7 @@ from bridge.database import own_tables
 from bridge.database.engine import Database
 from bridge.database.own_tables import VERSION_TABLE
 from bridge.ledger.location import Location, locate
+from bridge.ledger.schema import metadata
 
 HEAD = "0008"
 
@@ -35,7 +36,8 @@ def upgrade(database: Database, settings: Settings) -> str:
         alembic = config.Config(attributes=given)
         alembic.set_main_option("script_location", str(Path(__file__).parent).replace("%", "%%"))
         command.upgrade(alembic, HEAD)
-        own_tables.keep_all_private(connection)
+        # Not the version's table: a role that could not read it might start a second ledger.
+        own_tables.keep_all_private(connection, metadata.tables.values())
         own_tables.warn_of_subscribers(connection, VERSION_TABLE)
     return location.schema
 

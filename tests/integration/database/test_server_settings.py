@@ -102,18 +102,19 @@ def test_default_privileges_open_no_cell_of_a_ledger(postgres_url, tmp_path):
         reader = new_reader(site)
         left = f"bridge_displaced_{uuid.uuid4().hex}"
         site.sql(f"CREATE TABLE {left} (n int)")
+        site.sql("CREATE TABLE bridge_customers (n int)")  # the user's own
         site.schedule(numbers_file(1), table="t", workers=1).wait()
-        with_cells = {left, "bridge_imports", "bridge_chunks", "bridge_payloads", "bridge_rejects"}
-        assert open_to(site, reader) & with_cells == set()
-        assert migrations.VERSION_TABLE in open_to(site, reader)
+        assert open_to(site, reader) == {migrations.VERSION_TABLE, "bridge_customers"}
         assert site.sql(f"SELECT has_table_privilege('{reader}', 't', 'SELECT')") == [(True,)]
 
 
 def test_default_privileges_open_no_receipt(warehouse_at, postgres_url):  # noqa: F811
     warehouse = warehouse_at(postgres_url)
     reader = new_reader(warehouse)
+    warehouse.sql("CREATE TABLE bridge_history (n int)")  # the user's own, as the ledger is elsewhere
     warehouse.load(numbers_file(1))
     assert "bridge_receipts" not in open_to(warehouse, reader)
+    assert "bridge_history" in open_to(warehouse, reader)
 
 
 def test_under_a_publication_of_all_tables(warehouse_at, postgres_url, tmp_path, caplog):  # noqa: F811
