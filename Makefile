@@ -1,7 +1,7 @@
 PYTHON ?= python3
 ROWS ?= 1000000
 SEQUENCES ?= 10000
-JOBS ?= 3
+JOBS ?= 4
 AIRFLOW_WORKERS ?= $(WORKERS)
 
 BIN := .venv/bin

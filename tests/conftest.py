@@ -3,6 +3,7 @@ import os
 import signal
 from pathlib import Path
 
+import certifi
 import pytest
 
 TESTS = Path(__file__).resolve().parent
@@ -35,6 +36,18 @@ def pytest_configure(config):
 def pytest_collection_finish():
     gc.freeze()  # or each full collection, here and in every fork, would search all the collected tests
     gc.set_threshold(100_000)  # as the command does
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_trusted_authority(tmp_path_factory):
+    """Tests stay on loopback. Loading all of the system's takes 20 ms for each connection to MariaDB."""
+    folder = tmp_path_factory.mktemp("authorities")
+    first, end, _ = certifi.contents().partition("-----END CERTIFICATE-----")
+    (folder / "one.pem").write_text(f"{first}{end}\n")  # httpx refuses an empty file
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("SSL_CERT_FILE", str(folder / "one.pem"))
+        patch.setenv("SSL_CERT_DIR", str(folder))
+        yield
 
 
 @pytest.fixture(autouse=True)
