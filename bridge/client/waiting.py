@@ -46,7 +46,7 @@ class Waiter:
                     waited = time.monotonic() - self._began
                     if timeout is not None and waited >= timeout:
                         raise TimeoutError(f"import {self._id} is still running after {timeout:g} s")
-                    self._pause(waited)
+                    self._pause(waited, timeout)
         except KeyboardInterrupt as interruption:
             if self._pool:
                 self._pool.terminate()  # it finishes the chunks in hand
@@ -61,14 +61,17 @@ class Waiter:
             self._pool.join()
         return report
 
-    def _pause(self, waited: float) -> None:
+    def _pause(self, waited: float, timeout: float | None) -> None:
         """Long while the end is far off, since each look takes time from the workers."""
+        longest = _LONGEST_PAUSE_SECONDS
+        if timeout is not None:
+            longest = min(longest, timeout - waited)
         if self._pool and self._pool.is_alive():
-            self._pool.join(_LONGEST_PAUSE_SECONDS)  # it ends with the import
+            self._pool.join(longest)  # it ends with the import
             return
         time_left = waited * self._rows_left / self._rows_gone if self._rows_gone else 0
         shortest = 0.01 + waited / 100
-        time.sleep(min(max(shortest, min(time_left / 3, waited)), _LONGEST_PAUSE_SECONDS))
+        time.sleep(min(max(shortest, min(time_left / 3, waited)), longest))
 
     def _ending(self, progress: Progress) -> Report | None:
         self._pool = self._latest_pool()  # before the look, so that a pool begun after it is not joined
